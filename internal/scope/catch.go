@@ -1,0 +1,36 @@
+package scope
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+)
+
+// ErrGoexit stands for user code that ended its goroutine with runtime.Goexit, which Catch cannot stop.
+var ErrGoexit = errors.New("the goroutine exited without returning")
+
+// PanicError is a recovered panic.
+type PanicError struct {
+	Value any
+	Stack string
+}
+
+func (p *PanicError) Error() string { return fmt.Sprintf("panic: %v", p.Value) }
+
+// Catch calls fn and returns a panic as a *PanicError.
+func Catch(fn func() error) (err error) {
+	defer func() {
+		if v := recover(); v != nil {
+			err = &PanicError{Value: v, Stack: string(debug.Stack())}
+		}
+	}()
+	return fn()
+}
+
+// PanicStack returns the stack of the panic in err, or "".
+func PanicStack(err error) string {
+	if p, ok := errors.AsType[*PanicError](err); ok {
+		return p.Stack
+	}
+	return ""
+}

@@ -1,0 +1,130 @@
+// Package scope is what an app hands each service through its context: the
+// signals of the stop, the schedule of its phase, and a ledger of its work.
+package scope
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"time"
+)
+
+// Scope is one service's view of its app. The fields never change.
+type Scope struct {
+	Logger *slog.Logger
+	Ledger *Ledger
+	// Ready reports that the service can serve. Repeated calls do nothing.
+	Ready func()
+	// Fail makes the app's run a failure without stopping it.
+	Fail func(error)
+	// PhaseReady is closed once every service of this phase is ready.
+	PhaseReady <-chan struct{}
+	// Started is closed once every phase is ready.
+	Started <-chan struct{}
+	// Stopping is closed when the stop is asked for.
+	Stopping <-chan struct{}
+	// Work ends when the phase cancels its work, or at an abort.
+	Work context.Context
+	// Cleanup ends when the phase does. An abort leaves it alive.
+	Cleanup context.Context
+
+	schedule atomic.Pointer[Schedule]
+}
+
+// Schedule is the timetable of one phase's stop.
+type Schedule struct {
+	// CancelAt is when Work ends, unless an abort ends it sooner.
+	CancelAt time.Time
+	// End is when a service that has not returned is abandoned.
+	End time.Time
+}
+
+// Schedule is known from just before the service's context ends. Outside an app there is none.
+func (s *Scope) Schedule() (Schedule, bool) {
+	if p := s.schedule.Load(); p != nil {
+		return *p, true
+	}
+	return Schedule{}, false
+}
+
+// SetSchedule is called by the app when the phase begins to stop.
+func (s *Scope) SetSchedule(schedule Schedule) { s.schedule.Store(&schedule) }
+
+type (
+	scopeKey    struct{}
+	stoppingKey struct{}
+)
+
+// With returns a context that carries s.
+func With(ctx context.Context, s *Scope) context.Context {
+	return WithStopping(context.WithValue(ctx, scopeKey{}, s), s.Stopping)
+}
+
+// Lookup returns the scope of ctx, or nil outside an app.
+func Lookup(ctx context.Context) *Scope {
+	s, _ := ctx.Value(scopeKey{}).(*Scope)
+	return s
+}
+
+// From returns the scope of ctx. Outside an app it makes one in which the end
+// of ctx is the stop and work is never cancelled.
+func From(ctx context.Context) *Scope {
+	if s := Lookup(ctx); s != nil {
+		return s
+	}
+	closed := make(chan struct{})
+	close(closed)
+	return &Scope{
+		Logger:     slog.Default(),
+		Ledger:     new(Ledger),
+		Ready:      func() {},
+		Fail:       func(error) {},
+		PhaseReady: closed,
+		Started:    closed,
+		Stopping:   Stopping(ctx),
+		Work:       context.Background(),
+		Cleanup:    context.Background(),
+	}
+}
+
+// WithStopping returns a context for which Stopping returns ch.
+func WithStopping(ctx context.Context, ch <-chan struct{}) context.Context {
+	return context.WithValue(ctx, stoppingKey{}, ch)
+}
+
+// Stopping returns the channel that tells code under ctx to wrap up.
+func Stopping(ctx context.Context) <-chan struct{} {
+	if ch, ok := ctx.Value(stoppingKey{}).(<-chan struct{}); ok {
+		return ch
+	}
+	return ctx.Done()
+}
+
+// Closed reports whether ch is closed.
+func Closed(ch <-chan struct{}) bool {
+	select {
+	case <-ch:
+		return true
+	default:
+		return false
+	}
+}
+
+// Graft returns a context with the values of one context and the lifetime of another.
+func Graft(values, lifetime context.Context) context.Context {
+	return &grafted{Context: lifetime, values: context.WithoutCancel(values)}
+}
+
+type grafted struct {
+	context.Context
+	values context.Context
+}
+
+// Value falls back on the lifetime, which is how package context finds its cause
+// and attaches children to it without a goroutine.
+func (g *grafted) Value(key any) any {
+	if v := g.values.Value(key); v != nil {
+		return v
+	}
+	return g.Context.Value(key)
+}

@@ -1,0 +1,83 @@
+package lastcall
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/lastcall/lastcall/internal/scope"
+)
+
+// RestartPolicy says how often, and how soon, [Restart] runs a failed service again.
+type RestartPolicy struct {
+	// Max is the number of restarts in a row before the failure stands. The default is 5; negative means no limit.
+	Max int
+	// MinDelay is the pause before the first restart; it doubles up to MaxDelay. The defaults are 100 ms and 10 s.
+	MinDelay, MaxDelay time.Duration
+	// ResetAfter is how long a run must last to count as healthy and start the count afresh. The default is 1 minute.
+	ResetAfter time.Duration
+}
+
+// Restart runs s again after a failure or a panic, never during a stop and never after [ErrConfig].
+// To restart a job, write Restart(Job(s), policy) or Job(Restart(s, policy)); both do the same.
+// The result has an Unwrap method that returns s.
+func Restart(s Service, policy RestartPolicy) Service {
+	if s == nil {
+		return nil
+	}
+	policy.Max = cmp.Or(policy.Max, 5)
+	policy.MinDelay = cmp.Or(policy.MinDelay, 100*time.Millisecond)
+	policy.MaxDelay = max(cmp.Or(policy.MaxDelay, 10*time.Second), policy.MinDelay)
+	policy.ResetAfter = cmp.Or(policy.ResetAfter, time.Minute)
+	return &restarter{wrapper{Service: s}, policy}
+}
+
+type restarter struct {
+	wrapper
+	policy RestartPolicy
+}
+
+// jobKey tells a restarter that the app runs it as a job.
+type jobKey struct{}
+
+func (r *restarter) Run(ctx context.Context) error {
+	job := ctx.Value(jobKey{}) == true || traitsOf(r).Job
+	restarts, delay := 0, r.policy.MinDelay
+	for {
+		began := time.Now()
+		err := scope.Catch(func() error { return r.Service.Run(ctx) })
+		if ctx.Err() != nil || scope.Closed(Stopping(ctx)) || errors.Is(err, ErrConfig) || (job && err == nil) {
+			return err
+		}
+		if err == nil {
+			err = errReturnedEarly
+		}
+		if time.Since(began) >= r.policy.ResetAfter {
+			restarts, delay = 0, r.policy.MinDelay
+		}
+		if restarts == r.policy.Max {
+			return fmt.Errorf("after %d restarts: %w", restarts, err)
+		}
+		restarts++
+		Logger(ctx).Warn("service failed; restarting", withStack(err, "restart", restarts, "in", delay)...)
+		select {
+		case <-time.After(delay):
+		case <-Stopping(ctx):
+			return context.Canceled
+		case <-ctx.Done():
+			return context.Canceled
+		}
+		delay = min(2*delay, r.policy.MaxDelay)
+	}
+}
+
+// withStack appends err, and its stack if it is a panic, to log attributes.
+func withStack(err error, attrs ...any) []any {
+	attrs = append(attrs, "error", err)
+	if stack := scope.PanicStack(err); stack != "" {
+		attrs = append(attrs, "stack", stack)
+	}
+	return attrs
+}
