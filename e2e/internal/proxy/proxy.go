@@ -159,15 +159,16 @@ func (p *Proxy) serve(client net.Conn) {
 	}
 }
 
-// The drivers write a COMMIT as one small message: Postgres's simple query, or
-// MySQL's COM_QUERY. These are in lower case, as fate compares them.
+// A COMMIT is Postgres's simple query or MySQL's COM_QUERY. The client then waits
+// for the answer, so it is the last thing in what was read.
 var (
 	postgresCommit = []byte("q\x00\x00\x00\x0bcommit\x00")
 	mysqlCommit    = []byte("\x07\x00\x00\x00\x03commit")
 )
 
 func (p *Proxy) fate(sent []byte) Loss {
-	if !bytes.EqualFold(sent, postgresCommit) && !bytes.EqualFold(sent, mysqlCommit) {
+	endsIn := func(message []byte) bool { return bytes.EqualFold(sent[max(0, len(sent)-len(message)):], message) }
+	if !endsIn(postgresCommit) && !endsIn(mysqlCommit) {
 		return Nothing
 	}
 	p.mu.Lock()
