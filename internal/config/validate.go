@@ -1,0 +1,159 @@
+package config
+
+import (
+	"fmt"
+	"net"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// validator checks how keys go together. What a single value means, such as a
+// URL or a signal's name, is for the package that uses it to check.
+type validator struct {
+	file    *File
+	earlier Faults // from decoding
+	faults  Faults
+	names   map[string]string // the key that took each service name
+}
+
+func (v *validator) fault(key, format string, args ...any) {
+	v.faults = append(v.faults, v.file.Fault(key, format, args...))
+}
+
+// given reports whether key has a value, or would have but for a known fault.
+func (v *validator) given(key string, hasValue bool) bool {
+	return hasValue || v.earlier.explain(key)
+}
+
+// maxFaultsToCross bounds the work on a file that is mostly faults.
+const maxFaultsToCross = 200
+
+func (f *File) validate(earlier Faults) Faults {
+	if len(earlier) > maxFaultsToCross {
+		return nil
+	}
+	v := &validator{file: f, earlier: earlier, names: map[string]string{}}
+	if f.Setup != "" && !v.given("database", f.Database != "") {
+		v.fault("setup", "there is no database to run it on; add `database:` at the top of the file")
+	}
+	if a := f.Admin; a != nil {
+		v.names["admin"] = "admin"
+		_, port, err := net.SplitHostPort(a.Listen)
+		if _, perr := strconv.ParseUint(port, 10, 16); err != nil || perr != nil {
+			v.fault("admin.listen", `%q is not a host and port; write one such as "127.0.0.1:7080"`, a.Listen)
+		}
+	}
+	for _, t := range f.Tasks {
+		v.name("tasks."+t.Name, t.Name)
+		v.task("tasks."+t.Name, t.Value)
+	}
+	for i, p := range f.Programs {
+		key := fmt.Sprintf("programs[%d]", i)
+		v.name(key+".name", p.Name)
+		v.atMostOne(key+".stop", map[string]bool{"url": p.Stop.URL != "", "command": p.Stop.Command != nil, "signal": p.Stop.Signal != ""})
+	}
+	for i, h := range f.OnStop {
+		v.name(fmt.Sprintf("on_stop[%d].name", i), h.Name)
+	}
+	return v.faults
+}
+
+// serviceName keeps names usable in URLs, metrics and the names of side tables.
+var serviceName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
+
+func (v *validator) name(key, name string) {
+	switch other, taken := v.names[name]; {
+	case name == "":
+	case !serviceName.MatchString(name):
+		v.fault(key, "%q cannot be a name; use letters, digits, _, . and -", name)
+	case taken:
+		v.fault(key, "the name %q is taken by %s on line %d; choose another", name, other, v.file.lines[other])
+	default:
+		v.names[name] = key
+	}
+}
+
+func (v *validator) atMostOne(section string, set map[string]bool) {
+	var keys []string
+	for key, isSet := range set {
+		if isSet {
+			keys = append(keys, key)
+		}
+	}
+	if len(keys) > 1 {
+		slices.Sort(keys)
+		v.fault(section+"."+keys[len(keys)-1], "%s do not go together; keep one", strings.Join(keys, " and "))
+	}
+}
+
+// tableKeys are the keys of a task that mean nothing without a table.
+var tableKeys = []string{
+	"table", "database", "key", "pending", "done", "delete", "failed", "sort", "ordered_by", "version",
+	"created", "side_table", "columns", "select", "body", "json", "max_row_bytes", "sql",
+}
+
+func (v *validator) task(key string, t Task) {
+	if slices.ContainsFunc(v.earlier, func(f Fault) bool { return f.Key == key }) {
+		return // not a mapping
+	}
+	given := func(name string, hasValue bool) bool { return v.given(key+"."+name, hasValue) }
+	switch {
+	case t.Stream != nil:
+		for _, name := range tableKeys {
+			if v.file.Has(key + "." + name) {
+				v.fault(key+"."+name, "belongs to a task on a table, and this one reads a stream; remove one of the two")
+			}
+		}
+	case given("table", t.Table != ""):
+		if !given("database", t.Database != "") && !v.given("database", v.file.Database != "") {
+			v.fault(key+".table", "there is no database; add one such as `database: sqlite:app.db` at the top of the file")
+		}
+		if !given("done", t.Done != "") && !given("delete", t.Delete) {
+			v.fault(key+".done", "missing; say how to mark a delivered row, such as `done: sent = 1`, or set `delete: true`")
+		}
+		if !given("pending", t.Pending != "") && !given("delete", t.Delete) {
+			v.fault(key+".pending", "missing; say which rows are still to be delivered, such as `pending: sent = 0`")
+		}
+		v.atMostOne(key, map[string]bool{"done": t.Done != "", "delete": t.Delete})
+		v.atMostOne(key, map[string]bool{"columns": t.Columns != nil, "select": t.Select != nil})
+		v.atMostOne(key, map[string]bool{"body": t.Body != "", "batch": t.Batch > 0})
+		v.sharedTable(key, t)
+	case !given("stream", false):
+		v.fault(key+".table", "missing; name the table to work through, or a `stream:`")
+	}
+	v.atMostOne(key, map[string]bool{"webhook": t.Webhook != nil, "command": t.Command != nil, "publish": t.Publish != nil})
+	if !given("webhook", t.Webhook != nil) && !given("command", t.Command != nil) &&
+		!given("publish", t.Publish != nil) && !given("sql", t.SQL != nil) {
+		v.fault(key+".webhook", "the task has no destination; add webhook, command, publish or sql")
+	}
+	if b := t.Backoff; b.Max > 0 && b.Min > b.Max {
+		v.fault(key+".backoff.min", "%v is more than max, %v; swap them", b.Min, b.Max)
+	}
+}
+
+// sharedTable refuses a task whose mark would hide rows from an earlier task.
+func (v *validator) sharedTable(key string, t Task) {
+	for _, e := range v.file.Tasks {
+		other := e.Value
+		if "tasks."+e.Name == key {
+			return
+		}
+		if t.Table == "" || other.Table != t.Table || v.file.DatabaseOf(other) != v.file.DatabaseOf(t) {
+			continue
+		}
+		if t.Delete || other.Delete {
+			v.fault(key+".table", "task %s works on this table too, and delete would take rows from one of them; give each task its own done mark", e.Name)
+			return
+		}
+	}
+}
+
+// DatabaseOf returns the URL of the database that t works on.
+func (f *File) DatabaseOf(t Task) string {
+	if t.Database != "" {
+		return t.Database
+	}
+	return f.Database
+}
