@@ -1,0 +1,133 @@
+// Package listen closes a listener without resetting the connections that the
+// kernel has already accepted on its behalf.
+//
+// A client whose handshake has completed believes it is connected and writes
+// its request. Closing the listener then resets it, and the client cannot tell
+// whether the request ran.
+package listen
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+const (
+	// handshakeWait lets handshakes under way complete after new ones are refused.
+	handshakeWait = 20 * time.Millisecond
+	// lull is how long Accept must have blocked to show an empty queue, where
+	// the queue cannot be inspected.
+	lull = 5 * time.Millisecond
+	// openWait bounds the wait for an empty queue while clients can still join it.
+	openWait = 250 * time.Millisecond
+)
+
+// Listener is a net.Listener that can be drained.
+type Listener struct {
+	net.Listener
+	inherited bool
+	accepting atomic.Pointer[time.Time] // when the pending Accept began, or nil
+	closed    atomic.Bool
+}
+
+// Open wraps given or, if that is nil, listens on the TCP address addr.
+// inherited says that the socket outlives this process; so does a listener's
+// own Inherited method.
+func Open(ctx context.Context, addr string, given net.Listener, inherited bool) (*Listener, error) {
+	if given != nil {
+		if l, ok := given.(interface{ Inherited() bool }); ok && l.Inherited() {
+			inherited = true
+		}
+		if unix, ok := given.(*net.UnixListener); ok && inherited {
+			unix.SetUnlinkOnClose(false)
+		}
+		return &Listener{Listener: given, inherited: inherited}, nil
+	}
+	ln, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
+	if errors.Is(err, errAddrInUse) {
+		return nil, fmt.Errorf("%w: stop what holds that port, or choose another", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Listener{Listener: ln}, nil
+}
+
+// Accept waits for the next connection. Only one goroutine may call it.
+func (l *Listener) Accept() (net.Conn, error) {
+	now := time.Now()
+	l.accepting.Store(&now)
+	defer l.accepting.Store(nil)
+	return l.Listener.Accept()
+}
+
+// Close closes the listener at once. Only the first call has any effect.
+func (l *Listener) Close() error {
+	if l.closed.Swap(true) {
+		return nil
+	}
+	return l.Listener.Close()
+}
+
+// Drain refuses new connections, waits until the server's accept loop has
+// emptied the queue or ctx ends, and closes the listener.
+//
+// An inherited socket is left as it is: its queue belongs to the next process.
+func (l *Listener) Drain(ctx context.Context) {
+	defer l.Close()
+	if l.inherited {
+		return
+	}
+	if refuseNew(l.Listener) {
+		sleep(ctx, handshakeWait)
+	} else {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, openWait)
+		defer cancel()
+	}
+	for l.queued() && !l.closed.Load() && ctx.Err() == nil {
+		sleep(ctx, time.Millisecond)
+	}
+}
+
+// queued reports whether a connection may be waiting to be accepted.
+func (l *Listener) queued() bool {
+	if waiting, known := hasQueue(l.Listener); known {
+		return waiting
+	}
+	since := l.accepting.Load()
+	return since == nil || time.Since(*since) < lull
+}
+
+// control runs f on the descriptor of socket, and reports whether it has one.
+func control(socket any, f func(fd uintptr)) bool {
+	sc, ok := socket.(syscall.Conn)
+	if !ok {
+		return false
+	}
+	raw, err := sc.SyscallConn()
+	return err == nil && raw.Control(f) == nil
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
+
+// CheckAddr reports why addr cannot be a TCP address to listen on.
+func CheckAddr(addr string) error {
+	_, port, err := net.SplitHostPort(addr)
+	if err == nil {
+		_, err = net.DefaultResolver.LookupPort(context.Background(), "tcp", port)
+	}
+	if err != nil {
+		return fmt.Errorf(`%q is not a host and a port; write it like ":8080" or "127.0.0.1:8080"`, addr)
+	}
+	return nil
+}
