@@ -155,6 +155,7 @@ type Program struct {
 // ProgramReady says when a program counts as started.
 type ProgramReady struct {
 	URL     string        `yaml:"url,omitempty" doc:"Polled until it answers 2xx"`
+	Address string        `yaml:"address,omitempty" doc:"Host and port, polled until it accepts a connection"`
 	Timeout time.Duration `yaml:"timeout,omitempty" min:"1" doc:"Default: 1m"`
 }
 

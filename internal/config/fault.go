@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/lastcall/lastcall"
 )
 
 // Fault is one thing wrong with a config.
@@ -38,6 +40,9 @@ func (fs Faults) Error() string {
 	}
 	return strings.Join(lines, "\n")
 }
+
+// Unwrap makes every bad config exit with code 2.
+func (Faults) Unwrap() error { return lastcall.ErrConfig }
 
 // Err returns the faults in the file's order without repeats, or nil if there
 // are none.

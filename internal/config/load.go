@@ -33,6 +33,11 @@ const (
 //
 // With faults, Load still returns what it could read, unless that is nothing.
 func Load(path string, only ...string) (*File, error) {
+	return LoadWith(path, os.LookupEnv, only...)
+}
+
+// LoadWith is Load in an environment other than this process's.
+func LoadWith(path string, getenv func(string) (string, bool), only ...string) (*File, error) {
 	text, err := readText(path, maxFileBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = errors.New("no such file; name the config file, or write one with `lastcall init`")
@@ -40,7 +45,7 @@ func Load(path string, only ...string) (*File, error) {
 	if err != nil {
 		return nil, Faults{{File: path, Problem: err.Error()}}
 	}
-	return parse(path, text, os.LookupEnv, only)
+	return parse(path, text, getenv, only)
 }
 
 func parse(path, text string, getenv func(string) (string, bool), only []string) (*File, error) {
