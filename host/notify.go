@@ -1,0 +1,108 @@
+//go:build !windows
+
+package host
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+
+	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/scope"
+)
+
+// maxStatusBytes keeps a message well inside the 4,096 bytes that systemd reads.
+const maxStatusBytes = 1000
+
+// underManager runs main, and keeps systemd informed if it is listening.
+func underManager(s *session, main func() error) error {
+	if os.Getenv("NOTIFY_SOCKET") == "" {
+		return main()
+	}
+	n, interval := &notifier{session: s}, pulse
+	if limit, _ := daemon.SdWatchdogEnabled(false); limit > 0 {
+		n.watchdog, interval = true, min(pulse, limit/2)
+	}
+	done, quiet := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(quiet)
+		s.watch(done, interval, n.report)
+	}()
+	err := main()
+	close(done)
+	briefly(func() {
+		<-quiet
+		n.conclude(err)
+	})
+	return err
+}
+
+// A notifier speaks sd_notify(3).
+type notifier struct {
+	session         *session
+	watchdog        bool
+	ready, stopping bool // what has been said
+	status          string
+}
+
+// report is called only while the app answers, which is what the watchdog vouches for.
+func (n *notifier) report(status lastcall.Status) {
+	var lines []string
+	if !n.ready && n.started() { // even if it is stopping by now, as after a short job
+		n.send(once(&n.ready, daemon.SdNotifyReady), describe(status))
+	}
+	switch {
+	case status.Stop != nil:
+		lines = once(&n.stopping, daemon.SdNotifyStopping)
+		if left := time.Duration(status.Budget - status.Stop.Elapsed); left > 0 && status.State != lastcall.StateStopped {
+			lines = append(lines, extend(left+margin))
+		}
+	case status.State == lastcall.StateStarting: // which the app's StartTimeout bounds
+		lines = append(lines, extend(margin))
+	}
+	if n.watchdog {
+		lines = append(lines, daemon.SdNotifyWatchdog)
+	}
+	n.send(lines, describe(status))
+}
+
+func (n *notifier) started() bool {
+	app := n.session.current()
+	return app != nil && scope.Closed(app.Started())
+}
+
+// conclude leaves the outcome where systemctl status shows it.
+func (n *notifier) conclude(err error) {
+	if app := n.session.current(); app != nil {
+		n.report(app.Status())
+	}
+	if err != nil {
+		n.send(nil, "stopped: "+err.Error())
+	} else {
+		n.send(nil, "stopped: nothing lost")
+	}
+}
+
+func (n *notifier) send(lines []string, status string) {
+	if status != n.status {
+		n.status = status
+		status = strings.Join(strings.Fields(status), " ") // a newline would start another assignment
+		lines = append(lines, "STATUS="+strings.ToValidUTF8(status[:min(len(status), maxStatusBytes)], ""))
+	}
+	if len(lines) > 0 {
+		_, _ = daemon.SdNotify(false, strings.Join(lines, "\n")) // the app runs on without a manager
+	}
+}
+
+func once(said *bool, line string) []string {
+	if *said {
+		return nil
+	}
+	*said = true
+	return []string{line}
+}
+
+func extend(d time.Duration) string { return fmt.Sprintf("EXTEND_TIMEOUT_USEC=%d", d.Microseconds()) }
