@@ -61,7 +61,7 @@ func (r *restarter) Run(ctx context.Context) error {
 			return fmt.Errorf("after %d restarts: %w", restarts, err)
 		}
 		restarts++
-		Logger(ctx).Warn("service failed; restarting", withStack(err, "restart", restarts, "in", delay)...)
+		Logger(ctx).Warn("service failed; restarting", scope.WithPanicStack(err, "restart", restarts, "in", delay, "error", err)...)
 		select {
 		case <-time.After(delay):
 		case <-Stopping(ctx):
@@ -71,13 +71,4 @@ func (r *restarter) Run(ctx context.Context) error {
 		}
 		delay = min(2*delay, r.policy.MaxDelay)
 	}
-}
-
-// withStack appends err, and its stack if it is a panic, to log attributes.
-func withStack(err error, attrs ...any) []any {
-	attrs = append(attrs, "error", err)
-	if stack := scope.PanicStack(err); stack != "" {
-		attrs = append(attrs, "stack", stack)
-	}
-	return attrs
 }

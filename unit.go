@@ -130,7 +130,7 @@ func (a *App) noteReturn(u *unit, err error) {
 		u.state, u.stack = StateFailed, scope.PanicStack(err)
 		a.blameLocked(u, err)
 		if !errors.Is(err, ErrConfig) { // Run's caller prints those, and they read best unquoted
-			a.log.write(slog.LevelError, "service failed", withStack(err, "service", u.name)...)
+			a.log.write(slog.LevelError, "service failed", scope.WithPanicStack(err, "service", u.name, "error", err)...)
 		}
 		a.askLocked(u.name + " failed")
 	}

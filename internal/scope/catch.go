@@ -34,3 +34,11 @@ func PanicStack(err error) string {
 	}
 	return ""
 }
+
+// WithPanicStack returns log attributes, with a stack added if err is a panic.
+func WithPanicStack(err error, attrs ...any) []any {
+	if stack := PanicStack(err); stack != "" {
+		attrs = append(attrs, "stack", stack)
+	}
+	return attrs
+}

@@ -1,0 +1,51 @@
+package task
+
+import (
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/lastcall/lastcall/internal/scope"
+)
+
+// failuresPerFlush bounds the log of a task whose receiver is down.
+const failuresPerFlush = 10
+
+// failureLog logs failed items, and only counts them once there are too many to read.
+type failureLog struct {
+	logger *slog.Logger
+
+	mu                    sync.Mutex
+	logged, retried, dead int
+}
+
+func (l *failureLog) note(key string, attempt int, result Result) {
+	l.mu.Lock()
+	l.logged++
+	quiet := l.logged > failuresPerFlush
+	if quiet && result.Outcome == Dead {
+		l.dead++
+	} else if quiet {
+		l.retried++
+	}
+	l.mu.Unlock()
+
+	switch err := result.Err; {
+	case quiet:
+	case result.Outcome == Dead:
+		l.logger.Error("item is dead", scope.WithPanicStack(err, "item", key, "attempt", attempt, "error", err)...)
+	default:
+		retryIn := result.Delay.Round(time.Millisecond)
+		l.logger.Warn("attempt failed", scope.WithPanicStack(err, "item", key, "attempt", attempt, "retry_in", retryIn, "error", err)...)
+	}
+}
+
+func (l *failureLog) flush() {
+	l.mu.Lock()
+	retried, dead := l.retried, l.dead
+	l.logged, l.retried, l.dead = 0, 0, 0
+	l.mu.Unlock()
+	if retried+dead > 0 {
+		l.logger.Warn("more attempts failed", "retried", retried, "dead", dead)
+	}
+}
