@@ -12,11 +12,8 @@ import (
 	"github.com/lastcall/lastcall/internal/scope"
 )
 
-const (
-	pollInterval = 5 * time.Millisecond
-	// lastWord is the most that a cancelled request gets to send its answer.
-	lastWord = 500 * time.Millisecond
-)
+// lastWord is the most that a cancelled request gets to send its answer.
+const lastWord = 500 * time.Millisecond
 
 // run is one call of Server.Run.
 type run struct {
@@ -62,9 +59,8 @@ func (r *run) serve(ctx context.Context, ready func()) error {
 	case <-served:
 		failure = fmt.Errorf("serving %v: %w", r.listener.Addr(), serveErr)
 		_ = r.listener.Close()
-		// No stop has begun, so no phase bounds this drain.
 		var cancel context.CancelFunc
-		work, cancel = context.WithTimeout(work, r.cfg.Quiet+5*time.Second)
+		work, cancel = context.WithTimeout(work, r.cfg.Quiet+listen.AfterFailure)
 		defer cancel()
 	}
 	if !r.drain(work, served) {
@@ -89,11 +85,11 @@ func (r *run) drain(work context.Context, served <-chan struct{}) bool {
 	case <-work.Done():
 		return false
 	}
-	if !poll(work, func() bool { return r.tracker.sweep(r.cfg.Quiet) }) {
+	if !listen.Poll(work, func() bool { return r.tracker.sweep(r.cfg.Quiet) }) {
 		return false
 	}
 	r.goAway()
-	return poll(work, r.tracker.empty)
+	return listen.Poll(work, r.tracker.empty)
 }
 
 // goAway tells HTTP/2 clients to leave, without waiting. From then on net/http
@@ -113,7 +109,7 @@ func (r *run) cutOff() {
 	ctx, cancel := context.WithTimeout(context.Background(), wait)
 	defer cancel()
 	r.goAway()
-	poll(ctx, func() bool {
+	listen.Poll(ctx, func() bool {
 		r.tracker.sweep(0)
 		return r.tracker.empty()
 	})
@@ -123,19 +119,5 @@ func (r *run) cutOff() {
 	// Handlers that were blocked on their connection return now.
 	ctx, cancel = context.WithTimeout(context.Background(), wait/2)
 	defer cancel()
-	poll(ctx, r.tracker.empty)
-}
-
-// poll reports whether done became true before ctx ended.
-func poll(ctx context.Context, done func() bool) bool {
-	tick := time.NewTicker(pollInterval)
-	defer tick.Stop()
-	for !done() {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-tick.C:
-		}
-	}
-	return true
+	listen.Poll(ctx, r.tracker.empty)
 }

@@ -34,10 +34,12 @@ type Config struct {
 	// the first byte of a request and the close of a hijacked connection.
 	Listener net.Listener
 
-	// Inherited says that Listener's socket outlives this process, as with socket
-	// activation or a handover to a successor. The drain then leaves its queue
-	// alone. Without it the socket is made to refuse connections for good.
-	// It is implied for a socket that package host inherited.
+	// Inherited says that Listener's socket outlives this process, as in a
+	// handover to a successor. The drain then leaves its queue alone. Without it
+	// the socket is made to refuse connections for good.
+	//
+	// A socket from systemd needs neither field: it is found by Name or by the
+	// port of Server.Addr.
 	Inherited bool
 
 	// CertFile and KeyFile name a PEM certificate and its key. The server speaks
@@ -93,7 +95,7 @@ func (s *Server) Run(ctx context.Context) error {
 	if secure {
 		addr = cmp.Or(srv.Addr, ":https")
 	}
-	ln, err := listen.Open(ctx, addr, s.cfg.Listener, s.cfg.Inherited)
+	ln, err := listen.Open(ctx, s.cfg.Name, addr, s.cfg.Listener, s.cfg.Inherited)
 	if err != nil {
 		return err
 	}

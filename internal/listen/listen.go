@@ -14,9 +14,16 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/lastcall/lastcall/internal/activation"
 )
 
+// AfterFailure is how long a server whose listener has failed waits for its
+// requests. No stop has begun then, so no phase bounds the wait.
+const AfterFailure = 5 * time.Second
+
 const (
+	pollInterval = 5 * time.Millisecond
 	// handshakeWait lets handshakes under way complete after new ones are refused.
 	handshakeWait = 20 * time.Millisecond
 	// lull is how long Accept must have blocked to show an empty queue, where
@@ -34,14 +41,14 @@ type Listener struct {
 	closed    atomic.Bool
 }
 
-// Open wraps given or, if that is nil, listens on the TCP address addr.
-// inherited says that the socket outlives this process; so does a listener's
-// own Inherited method.
-func Open(ctx context.Context, addr string, given net.Listener, inherited bool) (*Listener, error) {
+// Open wraps given, or else the socket that systemd passed for the service name
+// or for addr, or else listens on the TCP address addr. inherited says that the
+// socket of given outlives this process.
+func Open(ctx context.Context, name, addr string, given net.Listener, inherited bool) (*Listener, error) {
+	if given == nil {
+		given, inherited = activation.Listener(name, addr), true
+	}
 	if given != nil {
-		if l, ok := given.(interface{ Inherited() bool }); ok && l.Inherited() {
-			inherited = true
-		}
 		if unix, ok := given.(*net.UnixListener); ok && inherited {
 			unix.SetUnlinkOnClose(false)
 		}
@@ -83,15 +90,16 @@ func (l *Listener) Drain(ctx context.Context) {
 		return
 	}
 	if refuseNew(l.Listener) {
-		sleep(ctx, handshakeWait)
+		select {
+		case <-ctx.Done():
+		case <-time.After(handshakeWait):
+		}
 	} else {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, openWait)
 		defer cancel()
 	}
-	for l.queued() && !l.closed.Load() && ctx.Err() == nil {
-		sleep(ctx, time.Millisecond)
-	}
+	Poll(ctx, func() bool { return l.closed.Load() || !l.queued() })
 }
 
 // queued reports whether a connection may be waiting to be accepted.
@@ -113,11 +121,18 @@ func control(socket any, f func(fd uintptr)) bool {
 	return err == nil && raw.Control(f) == nil
 }
 
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
+// Poll reports whether done became true before ctx ended.
+func Poll(ctx context.Context, done func() bool) bool {
+	tick := time.NewTicker(pollInterval)
+	defer tick.Stop()
+	for !done() {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-tick.C:
+		}
 	}
+	return true
 }
 
 // CheckAddr reports why addr cannot be a TCP address to listen on.
