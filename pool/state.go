@@ -1,6 +1,6 @@
 package pool
 
-import "strconv"
+import "fmt"
 
 // State is where a pool is in its life. It only moves forward:
 //
@@ -32,11 +32,22 @@ func (s State) String() string {
 	case Terminated:
 		return "terminated"
 	}
-	return "State(" + strconv.Itoa(int(s)) + ")"
+	return fmt.Sprintf("State(%d)", int(s))
 }
 
 // MarshalText returns the same text as String.
 func (s State) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText is the inverse of MarshalText.
+func (s *State) UnmarshalText(text []byte) error {
+	for state := Running; state <= Terminated; state++ {
+		if state.String() == string(text) {
+			*s = state
+			return nil
+		}
+	}
+	return fmt.Errorf("pool: unknown state %q", text)
+}
 
 // Stats is a consistent snapshot of a pool. Every accepted job is in exactly
 // one of Queued, Running, Completed, Failed and Dropped.
