@@ -68,18 +68,16 @@ func (f *Future[T]) Done() <-chan struct{} { return f.done }
 // what the job does. After that it has no effect.
 func (f *Future[T]) Cancel() {
 	p := f.pool
-	var w *worker
+	var admitted *waiter
 	p.mu.Lock()
 	if f.cancel != nil {
 		f.cancel()
 	} else if p.queue.remove(func(j job) bool { return j.promise == &f.promise }) {
 		p.dropped++
 		f.resolve(context.Canceled)
-		p.release()
-		w = p.recruit()
+		admitted = p.release()
 	}
-	p.mu.Unlock()
-	p.wake(w)
+	p.unlock(admitted)
 }
 
 // Chunks splits items into slices of at most size, runs fn on each as a job

@@ -15,9 +15,8 @@ import (
 type Pool struct {
 	traits
 	cfg        Config
-	invalid    error     // the faults in cfg
-	limit      int       // on jobs queued or on a worker
-	epoch      time.Time // jobs note their start as an offset from it, which is cheaper than time.Now
+	invalid    error // the faults in cfg
+	limit      int   // on jobs queued or on a worker
 	terminated chan struct{}
 	lifetime   context.Context // of every job
 	cancel     context.CancelCauseFunc
@@ -28,6 +27,7 @@ type Pool struct {
 	mu      sync.Mutex
 	state   State
 	queue   ring[job]
+	clock   clock
 	busy    int  // workers that hold a job
 	waking  bool // a worker is on its way to the queue
 	idle    []*worker
@@ -67,7 +67,7 @@ func New(cfg Config) *Pool {
 	p := &Pool{
 		cfg:        cfg.withDefaults(),
 		invalid:    cfg.validate(),
-		epoch:      time.Now(),
+		clock:      clock{epoch: time.Now()},
 		terminated: make(chan struct{}),
 		callers:    make(map[*slot]struct{}),
 	}
@@ -108,9 +108,7 @@ func (p *Pool) submit(ctx context.Context, j job) error {
 		return ErrClosed
 	case p.queue.len+p.busy < p.limit:
 		p.queue.push(j)
-		w := p.recruit()
-		p.mu.Unlock()
-		p.wake(w)
+		p.unlock(nil)
 		return nil
 	case p.cfg.WhenFull == Reject:
 		p.rejected++
@@ -162,16 +160,28 @@ func (p *Pool) recycle(w *waiter) {
 	p.waiters.Put(w)
 }
 
-// release passes the room that one job has left to the longest-blocked caller,
-// or terminates the pool if that job was its last. p.mu is held.
-func (p *Pool) release() {
-	if p.blocked.len > 0 && p.queue.len+p.busy < p.limit {
-		w := p.blocked.pop()
-		p.queue.push(w.job)
-		w.verdict <- nil
-	}
+// release gives the room that one job has left to the longest-blocked caller, or
+// terminates the pool if that job was its last. p.mu is held. The caller's job is
+// then accepted; it is told so later, to keep the scheduler's work outside the lock.
+func (p *Pool) release() (admitted *waiter) {
 	if p.state != Running {
 		p.terminateIfEmpty()
+	} else if p.blocked.len > 0 && p.queue.len+p.busy < p.limit {
+		admitted = p.blocked.pop()
+		p.queue.push(admitted.job)
+	}
+	return admitted
+}
+
+// unlock releases p.mu, and then wakes a worker if the queue needs one, and the admitted caller if any.
+func (p *Pool) unlock(admitted *waiter) {
+	w := p.recruit()
+	p.mu.Unlock()
+	if w != nil {
+		p.wake(w)
+	}
+	if admitted != nil {
+		admitted.verdict <- nil
 	}
 }
 

@@ -70,5 +70,5 @@ func (p *Pool) tally() scope.Tally {
 }
 
 func (p *Pool) describe(s *slot) scope.Open {
-	return scope.Open{ID: s.job.name, Began: p.epoch.Add(s.started), Lane: s.lane}
+	return scope.Open{ID: s.job.name, Began: p.clock.epoch.Add(s.started), Lane: s.lane}
 }

@@ -16,7 +16,7 @@ import (
 type slot struct {
 	job     job // job.fn is nil in an empty slot
 	ctx     context.Context
-	started time.Duration // since Pool.epoch
+	started time.Duration // by Pool.clock
 	lane    string
 	err     error
 }
@@ -48,16 +48,13 @@ func (p *Pool) recruit() *worker {
 	return w
 }
 
-// wake takes the result of recruit, once p.mu is released.
 func (p *Pool) wake(w *worker) {
-	switch {
-	case w == nil:
-	case w.wakeup == nil:
-		w.wakeup = make(chan struct{}, 1)
-		go p.work(w)
-	default:
+	if w.wakeup != nil {
 		w.wakeup <- struct{}{}
+		return
 	}
+	w.wakeup = make(chan struct{}, 1)
+	go p.work(w)
 }
 
 func (p *Pool) work(w *worker) {
@@ -74,11 +71,12 @@ func (p *Pool) work(w *worker) {
 // next accounts for the worker's last job and waits for another, in one turn of
 // the lock. It returns false when the pool has terminated.
 func (p *Pool) next(w *worker) bool {
-	now := time.Since(p.epoch)
 	p.mu.Lock()
-	if w.job.fn != nil {
+	var admitted *waiter // never set while the queue is empty
+	backToBack := w.job.fn != nil
+	if backToBack {
 		p.busy--
-		p.finish(&w.slot)
+		admitted = p.finish(&w.slot)
 	} else {
 		p.waking = false
 	}
@@ -90,9 +88,14 @@ func (p *Pool) next(w *worker) bool {
 		p.idle = append(p.idle, w)
 		p.mu.Unlock()
 		<-w.wakeup
-		now = time.Since(p.epoch)
 		p.mu.Lock()
-		p.waking = false
+		p.waking, backToBack = false, false
+	}
+	var now time.Duration
+	if backToBack {
+		now = p.clock.coarse()
+	} else {
+		now = p.clock.exact() // a quiet pool sets no timer
 	}
 	if w.env != p.env {
 		w.env = p.env
@@ -101,23 +104,20 @@ func (p *Pool) next(w *worker) bool {
 	}
 	w.start(w.laneCtx, p.queue.pop(), now)
 	p.busy++
-	helper := p.recruit()
-	p.mu.Unlock()
-	p.wake(helper)
+	p.unlock(admitted)
 	return true
 }
 
 // runInCaller is entered with p.mu held, and releases it.
 func (p *Pool) runInCaller(caller context.Context, j job) {
 	s := &slot{lane: scope.LaneOf(caller)}
-	s.start(p.env.ctx, j, time.Since(p.epoch))
+	s.start(p.env.ctx, j, p.clock.exact())
 	p.callers[s] = struct{}{}
 	p.mu.Unlock()
 	defer func() {
 		p.mu.Lock()
-		defer p.mu.Unlock()
 		delete(p.callers, s)
-		p.finish(s)
+		p.unlock(p.finish(s))
 	}()
 	p.run(s)
 }
@@ -166,8 +166,8 @@ func (p *Pool) reportError(s *slot) {
 	log.Error("job failed", attrs...)
 }
 
-// finish counts the slot's job and empties the slot. p.mu is held.
-func (p *Pool) finish(s *slot) {
+// finish counts the slot's job, empties the slot and releases its room. p.mu is held.
+func (p *Pool) finish(s *slot) (admitted *waiter) {
 	if s.err == nil {
 		p.completed++
 	} else {
@@ -181,5 +181,5 @@ func (p *Pool) finish(s *slot) {
 		s.job.promise.resolve(s.err)
 	}
 	s.job = job{}
-	p.release()
+	return p.release()
 }
