@@ -30,7 +30,7 @@ type Config struct {
 	OnError func(job string, err error)
 }
 
-// NoQueue, as Config.Queue, accepts a job only when a worker is free for it.
+// NoQueue is the Config.Queue that accepts a job only when a worker is free for it.
 const NoQueue = -1
 
 const defaultQueue = 1024

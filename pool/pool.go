@@ -24,7 +24,7 @@ type Pool struct {
 
 	// One lock orders every submission against the stop. That is why an
 	// accepted job is always either started or returned.
-	mu      sync.Mutex
+	mu      mutex
 	state   State
 	queue   ring[job]
 	clock   clock
