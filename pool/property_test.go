@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -139,5 +140,23 @@ func audit(t *rapid.T, offers []offer, stats pool.Stats) {
 	}
 	if stats.Completed+stats.Failed != ran || stats.Dropped != dropped || stats.Rejected != rejected || stats.Running+stats.Queued+stats.Blocked != 0 {
 		t.Fatalf("stats %+v, but %d ran, %d were dropped and %d rejected", stats, ran, dropped, rejected)
+	}
+}
+
+// The window is too narrow for random plans: one job ends the caller's context and makes room for it.
+func TestACallerThatGivesUpAsItIsAdmittedLearnsTheTruth(t *testing.T) {
+	for range 200 {
+		synctest.Test(t, func(t *testing.T) {
+			p := pool.New(pool.Config{Workers: 1, Queue: pool.NoQueue})
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			submit(t, p, "in the way", func(context.Context) error { time.Sleep(time.Second); cancel(); return nil })
+			ran := false
+			err := p.Submit(ctx, "impatient", func(context.Context) error { ran = true; return nil })
+			drain(t, p)
+			if ran != (err == nil) {
+				t.Fatalf("Submit returned %v, and the job ran: %v", err, ran)
+			}
+		})
 	}
 }
