@@ -111,20 +111,10 @@ func (d *decoder) section(n *yaml.Node, v reflect.Value, key string) {
 	own := d.faults[before:]
 	for _, f := range fields {
 		at, value := join(key, f.key), v.FieldByIndex(f.Index)
-		if f.Tag.Get("required") != "" && value.IsZero() && !own.explain(at) {
+		if f.Tag.Get("required") != "" && value.IsZero() && len(own.At(at)) == 0 {
 			d.fault(at, "missing or empty; add it (%s)", f.Tag.Get("doc"))
 		}
 	}
-}
-
-// explain reports whether the faults already account for key having no value:
-// it could not be read, or it was misspelt.
-func (fs Faults) explain(key string) bool {
-	dot := strings.LastIndexByte(key, '.') + 1
-	return slices.ContainsFunc(fs, func(f Fault) bool {
-		return within(f.Key, key) ||
-			strings.HasPrefix(f.Key, key[:dot]) && strings.HasSuffix(f.Problem, "did you mean "+key[dot:]+"?")
-	})
 }
 
 func (d *decoder) mapping(n *yaml.Node, v reflect.Value, key string) {

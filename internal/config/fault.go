@@ -68,6 +68,26 @@ func (f *File) Fault(key, format string, args ...any) Fault {
 	return Fault{File: f.name, Line: f.lines[at], Key: key, Problem: fmt.Sprintf(format, args...)}
 }
 
+// At returns the faults that account for key having no good value.
+func (fs Faults) At(key string) (at Faults) {
+	for _, f := range fs {
+		if f.concerns(key) {
+			at = append(at, f)
+		}
+	}
+	return at
+}
+
+// concerns reports whether the fault lies at or inside key, or is key misspelt.
+func (f Fault) concerns(key string) bool {
+	dot := strings.LastIndexByte(key, '.') + 1
+	if within(f.Key, key) {
+		return true
+	}
+	typed, ok := strings.CutPrefix(f.Key, key[:dot])
+	return ok && !strings.Contains(typed, ".") && strings.HasSuffix(f.Problem, "did you mean "+key[dot:]+"?")
+}
+
 // within reports whether key is section or lies inside it.
 func within(key, section string) bool {
 	rest, ok := strings.CutPrefix(key, section)
@@ -89,25 +109,27 @@ func Suggest(name string, known []string) string {
 	return "use one of " + strings.Join(known, ", ")
 }
 
-// distance counts the bytes to add, drop or change to turn a into b. It gives
-// up on lengths too far apart to be a slip.
+// distance counts the bytes to add, drop, change or swap to turn a into b. It
+// gives up on lengths too far apart to be a slip.
 func distance(a, b string) int {
 	if len(a) > len(b)+2 {
 		return len(a)
 	}
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
+	d := make([][]int, len(a)+1)
+	for i := range d {
+		d[i] = make([]int, len(b)+1)
+		for j := range d[i] {
+			switch {
+			case i == 0 || j == 0:
+				d[i][j] = i + j
+			case a[i-1] == b[j-1]:
+				d[i][j] = d[i-1][j-1]
+			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
+				d[i][j] = 1 + min(d[i-2][j-2], d[i-1][j], d[i][j-1])
+			default:
+				d[i][j] = 1 + min(d[i-1][j-1], d[i-1][j], d[i][j-1])
 			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
 		}
 	}
-	return row[len(b)]
+	return d[len(a)][len(b)]
 }

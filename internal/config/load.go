@@ -70,7 +70,7 @@ func parse(path, text string, getenv func(string) (string, bool), only []string)
 	faults := append(d.faults, f.validate(d.faults)...)
 	if len(only) > 0 {
 		faults = slices.DeleteFunc(faults, func(fault Fault) bool {
-			return fault.Key != "" && !slices.ContainsFunc(only, func(key string) bool { return within(fault.Key, key) })
+			return fault.Key != "" && !slices.ContainsFunc(only, fault.concerns)
 		})
 		if len(faults) == 0 {
 			return f, nil

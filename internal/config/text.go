@@ -48,11 +48,11 @@ func withoutPath(err error) error {
 	return err
 }
 
-// ReadSetup returns the text of the setup file. Its error is Faults.
+// ReadSetup returns the text of the setup file.
 func (f *File) ReadSetup() (string, error) {
 	text, err := readText(f.Setup, maxSetupBytes)
 	if err != nil {
-		return "", Faults{f.Fault("setup", "cannot read %s: %v", f.Setup, err)}
+		return "", fmt.Errorf("cannot read %s: %w", f.Setup, err)
 	}
 	return text, nil
 }

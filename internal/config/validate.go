@@ -24,7 +24,7 @@ func (v *validator) fault(key, format string, args ...any) {
 
 // given reports whether key has a value, or would have but for a known fault.
 func (v *validator) given(key string, hasValue bool) bool {
-	return hasValue || v.earlier.explain(key)
+	return hasValue || len(v.earlier.At(key)) > 0
 }
 
 // maxFaultsToCross bounds the work on a file that is mostly faults.
@@ -88,8 +88,8 @@ func (v *validator) atMostOne(section string, set map[string]bool) {
 	}
 }
 
-// tableKeys are the keys of a task that mean nothing without a table.
-var tableKeys = []string{
+// TableKeys are the keys of a task that mean nothing without a table.
+var TableKeys = []string{
 	"table", "database", "key", "pending", "done", "delete", "failed", "sort", "ordered_by", "version",
 	"created", "side_table", "columns", "select", "body", "json", "max_row_bytes", "sql",
 }
@@ -101,7 +101,7 @@ func (v *validator) task(key string, t Task) {
 	given := func(name string, hasValue bool) bool { return v.given(key+"."+name, hasValue) }
 	switch {
 	case t.Stream != nil:
-		for _, name := range tableKeys {
+		for _, name := range TableKeys {
 			if v.file.Has(key + "." + name) {
 				v.fault(key+"."+name, "belongs to a task on a table, and this one reads a stream; remove one of the two")
 			}

@@ -1,0 +1,1 @@
+setup: "C:\data\schema.sql"

@@ -1,0 +1,3 @@
+tasks:
+  a:
+    pending: "state" = 1

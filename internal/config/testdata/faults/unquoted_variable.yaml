@@ -1,0 +1,1 @@
+admin: {token: ${TOKEN}}

@@ -1,0 +1,3 @@
+admin:
+programs:
+  - {name: shop, command: [java, -jar, shop.jar]}

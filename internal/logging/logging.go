@@ -1,0 +1,86 @@
+// Package logging makes the logger that a config's log section describes.
+package logging
+
+import (
+	"cmp"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"gopkg.in/natefinch/lumberjack.v2"
+
+	"github.com/lastcall/lastcall/internal/config"
+)
+
+const (
+	mib            = 1 << 20
+	defaultMaxSize = 10 * mib
+	defaultKeep    = 5
+)
+
+// Log is a logger and the file behind it, if there is one.
+type Log struct {
+	*slog.Logger
+	file *lumberjack.Logger
+}
+
+// Open returns the logger for f. It writes to console unless f names a file.
+// On a terminal, text lines carry the time of day alone.
+func Open(f *config.File, console io.Writer, terminal bool) (*Log, error) {
+	log, out := &Log{}, console
+	if f.Log.File != "" {
+		log.file = &lumberjack.Logger{
+			Filename:   f.Log.File,
+			MaxSize:    int((int64(cmp.Or(f.Log.MaxSize, defaultMaxSize)) + mib - 1) / mib),
+			MaxBackups: cmp.Or(f.Log.Keep, defaultKeep),
+		}
+		if err := writable(f.Log.File); err != nil {
+			return nil, config.Faults{f.Fault("log.file", "%v; name a file that this user may write", err)}
+		}
+		out, terminal = log.file, false
+	}
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(cmp.Or(f.Log.Level, "info"))); err != nil {
+		return nil, config.Faults{f.Fault("log.level", "%v", err)}
+	}
+	options := &slog.HandlerOptions{Level: level}
+	if f.Log.Format == "json" {
+		log.Logger = slog.New(slog.NewJSONHandler(out, options))
+		return log, nil
+	}
+	if terminal {
+		options.ReplaceAttr = timeOfDay
+	}
+	log.Logger = slog.New(slog.NewTextHandler(out, options))
+	return log, nil
+}
+
+// writable opens the file before lumberjack does, which would answer a folder
+// or a file it may not write by renaming it.
+func writable(path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+func timeOfDay(_ []string, a slog.Attr) slog.Attr {
+	if a.Key == slog.TimeKey && a.Value.Kind() == slog.KindTime {
+		return slog.String(a.Key, a.Value.Time().Format(time.TimeOnly))
+	}
+	return a
+}
+
+// Close closes the file.
+func (l *Log) Close() error {
+	if l.file == nil {
+		return nil
+	}
+	return l.file.Close()
+}
