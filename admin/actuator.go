@@ -8,7 +8,6 @@ import (
 	"github.com/munnerz/goautoneg"
 
 	"github.com/lastcall/lastcall"
-	"github.com/lastcall/lastcall/internal/scope"
 )
 
 // actuatorTypes are the media types that Spring Boot produces, in its order of preference.
@@ -33,7 +32,7 @@ func serveLiveness(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h *handler) serveReadiness(w http.ResponseWriter, r *http.Request) {
-	if scope.Closed(h.app.Started()) && !scope.Closed(h.app.Stopping()) {
+	if running(h.app) {
 		writeActuator(w, r, http.StatusOK, health{"UP"})
 		return
 	}

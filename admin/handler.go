@@ -12,11 +12,13 @@ import (
 const maxBodyBytes = 1 << 20
 
 type handler struct {
-	app   *lastcall.App
-	cfg   Config
-	log   *slog.Logger
-	guard guard
-	mux   *http.ServeMux
+	app        *lastcall.App
+	cfg        Config
+	log        *slog.Logger
+	guard      guard
+	observer   *observer
+	mux        *http.ServeMux
+	unregister func() // takes the metrics out of the registry
 	// over is closed when everything else in the app has stopped. It is nil in a
 	// server that is not ours: there, waiting for the stop would hold the stop up.
 	over <-chan struct{}
@@ -48,7 +50,12 @@ func newHandler(app *lastcall.App, cfg Config, log *slog.Logger, over <-chan str
 	if err := validate(app, cfg); err != nil {
 		return nil, err
 	}
-	h := &handler{app: app, cfg: cfg, log: log, guard: guard{cfg.Token}, mux: http.NewServeMux(), over: over}
+	h := &handler{app: app, cfg: cfg, log: log, guard: guard{cfg.Token}, observer: newObserver(app), mux: http.NewServeMux(), over: over}
+	metrics, unregister, err := metricsHandler(h.observer, cfg.Registry, log)
+	if err != nil {
+		return nil, err
+	}
+	h.unregister = unregister
 	for _, route := range []struct {
 		group, method, path string
 		serve               http.HandlerFunc
@@ -57,6 +64,13 @@ func newHandler(app *lastcall.App, cfg Config, log *slog.Logger, over <-chan str
 		{exposeHealth, "GET", "/health/readiness", h.serveReadiness},
 		{exposeHealth, "GET", "/health/liveness", serveLiveness},
 		{exposeShutdown, "POST", "/shutdown", h.guarded(h.serveShutdown)},
+		{exposePrometheus, "GET", "/prometheus", metrics.ServeHTTP},
+		{exposeStatus, "GET", "/{$}", h.servePage},
+		{exposeStatus, "GET", "/status", h.guarded(h.serveStatus)},
+		{exposeStatus, "GET", "/tasks/{name}/dead", h.onTask(h.listDead)},
+		{exposeTasks, "POST", "/tasks/{name}/pause", h.onTask(h.pause)},
+		{exposeTasks, "POST", "/tasks/{name}/resume", h.onTask(h.resume)},
+		{exposeTasks, "POST", "/tasks/{name}/dead/retry", h.onTask(h.retryDead)},
 	} {
 		pattern := cfg.basePath() + route.path
 		if !cfg.exposes(route.group) {
@@ -72,8 +86,6 @@ func newHandler(app *lastcall.App, cfg Config, log *slog.Logger, over <-chan str
 	h.mux.HandleFunc("/{unknown...}", refuse(errorf(http.StatusNotFound, "no such route; check the admin base path")))
 	return h, nil
 }
-
-func (h *handler) close() {}
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")

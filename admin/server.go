@@ -54,7 +54,7 @@ func (s *server) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer h.close()
+	defer h.unregister()
 	listener := s.cfg.Listener
 	if listener == nil {
 		if listener, err = net.Listen("tcp", s.cfg.address()); err != nil {
