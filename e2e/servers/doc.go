@@ -1,0 +1,3 @@
+// Package servers tests httpdrain, grpcdrain and the drill with real processes,
+// signals and clients.
+package servers

@@ -1,0 +1,1 @@
+<%@ page session="false" %><% request.getInputStream().readAllBytes(); Thread.sleep(5); %>done
