@@ -50,6 +50,7 @@ func newWebhook(b *builder, cfg Webhook) *webhook {
 	}
 	w.parseURL(b, strings.TrimSpace(cfg.URL))
 	w.parseHeaders(b, cfg.Headers)
+	slices.SortFunc(w.secrets, func(a, b string) int { return len(b) - len(a) }) // one may hold another
 	if cfg.Secret != "" {
 		var err error
 		if w.signer, err = standardwebhooks.NewWebhook(cfg.Secret); err != nil {
