@@ -54,11 +54,19 @@ type receipt struct {
 	note    note
 	noted   bool // the side stream holds a note
 	gone    bool // a revived message whose data is gone, because it is done
-	settled bool
+	state   state
 
 	lease *lease
 	until time.Time // when the lease ends, once it is renewed no more; guarded by leases.mu
 }
+
+type state int
+
+const (
+	unsettled state = iota
+	settled
+	superseded // the lease lapsed first, so the message comes again
+)
 
 func (r *receipt) lapses() uint64 { return r.deliveries - 1 - min(r.note.Deliveries, r.deliveries-1) }
 

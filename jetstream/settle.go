@@ -17,22 +17,20 @@ const maxErrorText = 2000
 // Settle implements [task.Session]. It writes the side stream, then
 // acknowledges, then removes the records that are no longer needed.
 func (s *session[T]) Settle(ctx context.Context, results []task.Result) error {
-	superseded := task.BatchError{}
 	var open []task.Result
-	for i, result := range results {
+	for _, result := range results {
 		switch r := result.Receipt.(*receipt); {
-		case r.settled:
+		case r.state != unsettled:
 		case result.Outcome != task.Done && s.leases.lapsed(r): // work that is done is done, whoever holds it now
 			s.leases.release(r)
-			superseded[i] = task.ErrSuperseded
+			r.state = superseded
 		default:
 			open = append(open, result)
 		}
 	}
 
 	var failure error
-	var acks []ack
-	var acked, settled []task.Result
+	var recorded []task.Result
 	for i, err := range inParallel(ctx, open, s.record) {
 		r := open[i].Receipt.(*receipt)
 		if err != nil {
@@ -41,31 +39,49 @@ func (s *session[T]) Settle(ctx context.Context, results []task.Result) error {
 		}
 		s.leases.release(r)
 		if open[i].Outcome == task.Abandoned {
-			r.settled = true
+			r.state = settled
 		} else {
-			acks, acked = append(acks, ack{r.reply, ackBody(open[i])}), append(acked, open[i])
+			recorded = append(recorded, open[i])
 		}
 	}
+	failure = cmp.Or(failure, s.acknowledge(ctx, recorded))
+	inParallel(ctx, recorded, s.tidy) // a record left behind only takes up room
 
-	waitCtx, cancel := context.WithTimeout(ctx, replyTimeout)
-	defer cancel()
-	confirmed, err := sendAcks(s.js.Conn(), acks).wait(waitCtx)
-	if err != nil {
-		failure = cmp.Or(failure, fmt.Errorf("acknowledging to stream %s: %w", s.cfg.Stream, err))
-	}
-	for i, result := range acked {
-		if confirmed[i] {
-			result.Receipt.(*receipt).settled = true
-			settled = append(settled, result)
+	refused := task.BatchError{}
+	for i, result := range results {
+		if result.Receipt.(*receipt).state == superseded {
+			refused[i] = task.ErrSuperseded
 		}
 	}
-	inParallel(ctx, settled, s.tidy) // a record left behind only takes up room
-
 	switch {
 	case errors.Is(failure, nats.ErrConnectionClosed):
 		return task.Permanent(failure)
-	case failure == nil && len(superseded) > 0:
-		return superseded
+	case failure == nil && len(refused) > 0:
+		return refused
+	}
+	return failure
+}
+
+// acknowledge tells the server, and settles the receipts that it confirms.
+func (s *session[T]) acknowledge(ctx context.Context, results []task.Result) (failure error) {
+	acks := make([]ack, len(results))
+	for i, result := range results {
+		acks[i] = ack{result.Receipt.(*receipt).reply, ackBody(result)}
+	}
+	waitCtx, cancel := context.WithTimeout(ctx, replyTimeout)
+	defer cancel()
+	confirmed, err := sendAcks(s.js.Conn(), acks).wait(waitCtx)
+	for i, result := range results {
+		switch r := result.Receipt.(*receipt); {
+		case confirmed[i]:
+			r.state = settled
+		case ctx.Err() == nil && s.js.Conn().IsConnected() && s.leases.lapsed(r):
+			// A new leader never answers for a delivery that it did not learn
+			// of. It will make it again, but only if the task goes on claiming.
+			r.state = superseded
+		default:
+			failure = fmt.Errorf("acknowledging to stream %s: %w", s.cfg.Stream, err)
+		}
 	}
 	return failure
 }
@@ -130,7 +146,8 @@ func (s *session[T]) bury(ctx context.Context, r *receipt, cause error) error {
 // tidy returns the step that removes the records of a message that is over, if it has any.
 func (s *session[T]) tidy(result task.Result) step {
 	r := result.Receipt.(*receipt)
-	if result.Outcome != task.Done && result.Outcome != task.Dead || !r.noted && r.revived == 0 {
+	over := r.state == settled && (result.Outcome == task.Done || result.Outcome == task.Dead)
+	if !over || !r.noted && r.revived == 0 {
 		return nil
 	}
 	return func(ctx context.Context) (err error) {

@@ -177,6 +177,21 @@ func TestALostLeaseCancelsTheHandlerAndSparesThePeer(t *testing.T) {
 	}
 }
 
+func TestAnAckThatNobodyAnswersIsGivenUpWithItsLease(t *testing.T) {
+	t.Parallel()
+	s := newStream(t, natsjs.StreamConfig{})
+	s.add("a")
+	process := s.open(s.js, time.Second)
+	d, _ := process.next()
+	if err := s.DeleteConsumer(t.Context(), "work"); err != nil {
+		t.Fatal(err)
+	}
+	testenv.Eventually(t, "the ack to be given up", func() bool {
+		refused, _ := errors.AsType[task.BatchError](process.settle(d, task.Done))
+		return errors.Is(refused[0], task.ErrSuperseded)
+	})
+}
+
 func TestADeadMessageOutlivesItsStreamsRetention(t *testing.T) {
 	t.Parallel()
 	s := newStream(t, natsjs.StreamConfig{Retention: natsjs.WorkQueuePolicy})
