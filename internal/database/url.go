@@ -185,3 +185,13 @@ func Redact(raw string) string {
 // isJDBCOption tells the tuning knobs of Java drivers, which mean nothing
 // here, from server settings, which are lower case.
 func isJDBCOption(name string) bool { return name != strings.ToLower(name) }
+
+// HasSecret reports whether the URL holds a password, its own or a key file's.
+func (u *URL) HasSecret() bool {
+	for name := range u.params {
+		if name = strings.ToLower(name); strings.Contains(name, "pass") || strings.Contains(name, "pwd") {
+			return true
+		}
+	}
+	return u.password != ""
+}
