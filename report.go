@@ -11,6 +11,9 @@ import (
 // maxReportItems bounds the items named per service.
 const maxReportItems = 1000
 
+// maxReportNotes bounds the notes kept per service.
+const maxReportNotes = 20
+
 // Report says how a stop went. Its counts are of work that ended after the stop was asked for.
 type Report struct {
 	Reason  string    `json:"reason"`
@@ -46,6 +49,8 @@ type ServiceReport struct {
 	Total Counts `json:"total"`
 	// Items are the pieces of work that were abandoned, lost or cancelled, in that order; at most 1,000.
 	Items []Item `json:"items,omitempty"`
+	// Notes tell of trouble that lost nothing, such as a program that needed SIGTERM; the latest 20.
+	Notes []string `json:"notes,omitempty"`
 	// Stack shows the service's goroutines when it was cancelled or abandoned, or where it panicked.
 	Stack string `json:"stack,omitempty"`
 }
@@ -77,7 +82,7 @@ func (a *App) Report() Report {
 		phase := PhaseReport{Took: Duration(st.stoppedAt.Sub(st.stopAt))}
 		for _, u := range st.units {
 			service := *u.report
-			service.Items = slices.Clone(service.Items)
+			service.Items, service.Notes = slices.Clone(service.Items), slices.Clone(service.Notes)
 			phase.Services = append(phase.Services, service)
 			r.Counts = r.plus(service.Counts)
 		}
@@ -88,7 +93,7 @@ func (a *App) Report() Report {
 
 // summarize writes a unit's report once its phase has stopped. Abandoned work counts as lost.
 func (u *unit) summarize(st *stage, tally scope.Tally, abandoned []cutItem) *ServiceReport {
-	r := &ServiceReport{Name: u.name, State: u.state, Error: errorText(u.err), Total: countsOf(tally), Stack: u.stack}
+	r := &ServiceReport{Name: u.name, State: u.state, Error: errorText(u.err), Total: countsOf(tally), Notes: slices.Clone(u.notes), Stack: u.stack}
 	if u.returnedAt.After(st.stopAt) {
 		r.Took = Duration(u.returnedAt.Sub(st.stopAt))
 	}

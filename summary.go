@@ -23,6 +23,9 @@ func (r Report) String() string {
 	}
 	_ = table.Flush() // a Builder cannot fail
 	for s := range r.services() {
+		for _, note := range s.Notes {
+			fmt.Fprintf(&b, "%s: %s\n", printable(s.Name), printable(note))
+		}
 		for _, item := range s.Items[:min(len(s.Items), summaryItems)] {
 			fmt.Fprintf(&b, "%s: %s %s after %v", printable(s.Name), printable(item.ID), item.State, item.Age)
 			if at := whereabouts(item.Stack); at != "" {

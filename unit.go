@@ -41,6 +41,7 @@ type unit struct {
 	overran    bool   // its work was cancelled while it was busy
 	cancelled  []cutItem
 	stack      string
+	notes      []string
 	report     *ServiceReport // set when its phase has stopped
 }
 
@@ -71,6 +72,11 @@ func (a *App) newUnit(ctx context.Context, s Service, traits trait.Values, st *s
 			a.mu.Lock()
 			defer a.mu.Unlock()
 			a.blameLocked(u, err)
+		},
+		Note: func(text string) {
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			u.notes = append(u.notes[max(0, len(u.notes)-maxReportNotes+1):], text)
 		},
 	}
 	u.scope.Work, u.endWork = context.WithCancel(context.Background())

@@ -219,6 +219,7 @@ func (d *shutdown) item(m proc.Member) scope.Open { return scope.Open{ID: m.Stri
 // note records something about the stop that went less than well but lost nothing.
 func (d *shutdown) note(text string) {
 	d.scope.Logger.Warn("program did not stop by itself", "detail", text)
+	d.scope.Note(text)
 }
 
 func list(members []proc.Member) string {

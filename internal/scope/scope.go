@@ -17,6 +17,8 @@ type Scope struct {
 	Ready func()
 	// Fail makes the app's run a failure without stopping it.
 	Fail func(error)
+	// Note adds a line to the service's part of the report, without changing the outcome.
+	Note func(string)
 	// PhaseReady is closed once every service of this phase is ready.
 	PhaseReady <-chan struct{}
 	// Started is closed once every phase is ready.
@@ -79,6 +81,7 @@ func From(ctx context.Context) *Scope {
 		Ledger:     new(Ledger),
 		Ready:      func() {},
 		Fail:       func(error) {},
+		Note:       func(string) {},
 		PhaseReady: closed,
 		Started:    closed,
 		Stopping:   Stopping(ctx),
