@@ -66,9 +66,9 @@ func (c *conn) Read(p []byte) (int, error) {
 	case c.http2:
 		// Pings and settings are no requests; net/http reports the streams.
 	case c.tracker.tls && (c.handshake == nil || c.handshake.Err() == nil):
-		c.since = time.Now()
+		c.since = now()
 	default:
-		c.state, c.since = busy, time.Now()
+		c.state, c.since = busy, now()
 	}
 	return n, err
 }
@@ -92,9 +92,11 @@ func (c *conn) observe(s http.ConnState) {
 	case s == http.StateHijacked:
 		c.state = hijacked
 	case s == http.StateIdle:
-		c.state, c.since = idle, time.Now()
+		c.state, c.since = idle, now()
 	case s == http.StateActive:
-		c.state = busy
+		if c.state == idle {
+			c.state, c.since = busy, now()
+		}
 		if secure, ok := c.outer.(*tls.Conn); ok && c.handshake != handshakeRead {
 			c.handshake = handshakeRead
 			c.http2 = secure.ConnectionState().NegotiatedProtocol == "h2"
@@ -111,10 +113,19 @@ var handshakeRead = func() context.Context {
 	return ctx
 }()
 
-// begin records a request whose handler is about to run.
+// now is time.Now at half the cost: it reads only the monotonic clock.
+func now() time.Time { return epoch.Add(time.Since(epoch)) }
+
+var epoch = time.Now()
+
+// begin records a request whose handler is about to run. An HTTP/1 request is as
+// old as its first byte.
 func (c *conn) begin(r *request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if r.began = c.since; c.http2 {
+		r.began = now()
+	}
 	c.requests = append(c.requests, r)
 }
 

@@ -154,7 +154,7 @@ func track(next http.Handler) http.Handler {
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		c := r.Context().Value(connKey{}).(*conn)
-		req := &request{ResponseWriter: w, conn: c, method: r.Method, path: r.URL.Path, began: time.Now()}
+		req := &request{ResponseWriter: w, conn: c, method: r.Method, path: r.URL.Path}
 		pprof.SetGoroutineLabels(r.Context())
 		c.begin(req)
 		defer c.end(req)

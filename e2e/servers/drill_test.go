@@ -55,7 +55,7 @@ func wantFindings(t *testing.T, result *drill.Result, codes ...string) {
 func TestDrillExplainsACommandThatNeverServes(t *testing.T) {
 	t.Parallel()
 	for fault, want := range map[string][]string{
-		"exits":         {"exited", "7", "before it answered", "| no such database \uFFFD[2J"},
+		"exits":         {"ended", "7", "before it answered", "| no such database \uFFFD[2J"},
 		"never-listens": {"did not answer", "refused", "--start-timeout"},
 		"never-answers": {"did not answer", "no whole HTTP response"},
 	} {
@@ -97,7 +97,7 @@ func TestDrillNamesAMissingSignalHandler(t *testing.T) {
 func TestDrillNamesAndKillsWhatAWrapperLeaves(t *testing.T) {
 	opts, _ := drillFault(t, "no-handler")
 	opts.Command = append([]string{"sh", "-c", `"$@"; true`, "sh"}, opts.Command...)
-	wantFindings(t, runDrill(t, opts), "leftovers")
+	wantFindings(t, runDrill(t, opts), "leftovers", "never_stopped")
 }
 
 func TestInterruptedDrillKillsTheServer(t *testing.T) {

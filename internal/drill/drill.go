@@ -91,8 +91,8 @@ func Run(ctx context.Context, opts Options) (*Result, error) {
 			if opts.Progress != nil {
 				opts.Progress(round)
 			}
-			if round.Killed { // every further round would only wait as long again
-				return result.conclude(), nil
+			if round.Killed {
+				break // more rounds of this mode would only wait as long again
 			}
 		}
 	}

@@ -70,7 +70,7 @@ func newTimeline(round Round) timeline {
 		for _, a := range client {
 			if a.outcome == dropped && a.end.After(t.from) && len(t.Marks) < maxDropMarks {
 				t.Marks = append(t.Marks, mark{
-					X: t.x(a.start), Y: y - t.Bar/2, Width: max(4, t.x(a.end)-t.x(a.start)),
+					X: t.x(a.start), Y: y - t.Bar/2, Width: max(6, t.x(a.end)-t.x(a.start)),
 					Title: fmt.Sprintf("client %d: dropped (%s), written at %s, failed at %s",
 						i+1, a.kind(round.stop), offset(a.start.Sub(round.stop)), offset(a.end.Sub(round.stop))),
 				})
@@ -84,7 +84,7 @@ func newTimeline(round Round) timeline {
 // frame chooses the span of time to show: the stop, and every request that
 // ended after it. The exit is included unless that would squeeze them.
 func (t *timeline) frame() {
-	after := 40 * time.Millisecond
+	after := 20 * time.Millisecond
 	for _, client := range t.attempts {
 		for _, a := range client {
 			if a.outcome == answered || a.outcome == dropped {

@@ -98,9 +98,9 @@ func (d *drill) awaitReady(ctx context.Context, server *proc.Process) error {
 func exitedEarly(server *proc.Process, when string) error {
 	exit := server.Wait()
 	if exit.Success() {
-		return fmt.Errorf("the command exited (%v) %s; if it puts itself in the background, run it in the foreground", exit, when)
+		return fmt.Errorf("the command ended (%v) %s; if it puts itself in the background, run it in the foreground", exit, when)
 	}
-	return fmt.Errorf("the command exited (%v) %s; run it by hand to see why", exit, when)
+	return fmt.Errorf("the command ended (%v) %s; run it by hand to see why", exit, when)
 }
 
 // exercise loads a ready server, stops it, and fills in the round.
@@ -127,6 +127,9 @@ func (d *drill) exercise(ctx context.Context, server *proc.Process, round *Round
 	load.halt()
 	if exited {
 		round.Leftovers = leftovers(server)
+	}
+	if len(round.Leftovers) > 0 && d.target.holder(ctx) != "" { // only a wrapper has exited
+		round.Killed, round.ExitAfter = true, lastcall.Duration(time.Since(stop))
 	}
 	server.Kill()
 	exit := server.Wait()
