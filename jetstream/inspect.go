@@ -57,7 +57,7 @@ func (b *binding) pending(ctx context.Context) (count int64, floor uint64, err e
 // stored counts what a new consumer would deliver.
 func (b *binding) stored(ctx context.Context) (count int64, err error) {
 	if b.cfg.Subject == "" {
-		return int64(b.stream.CachedInfo().State.Msgs), nil //nolint:gosec // a count
+		return int64(b.stream.CachedInfo().State.Msgs), nil
 	}
 	stream, err := b.js.Stream(ctx, b.cfg.Stream) // Info is not safe on a shared handle
 	if err != nil {
@@ -68,7 +68,7 @@ func (b *binding) stored(ctx context.Context) (count int64, err error) {
 		return 0, err
 	}
 	for _, n := range info.State.Subjects {
-		count += int64(n) //nolint:gosec // a count
+		count += int64(n)
 	}
 	return count, nil
 }
@@ -79,7 +79,7 @@ func unacknowledged(ctx context.Context, stream natsjs.Stream, name string) (cou
 		return 0, 0, err
 	}
 	info := consumer.CachedInfo()
-	return int64(info.NumPending) + int64(info.NumAckPending), info.AckFloor.Stream, nil //nolint:gosec // a count
+	return int64(info.NumPending) + int64(info.NumAckPending), info.AckFloor.Stream, nil
 }
 
 func (s *side) count(ctx context.Context, kind string) (int64, error) {

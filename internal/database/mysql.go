@@ -102,7 +102,7 @@ func (u *URL) mysqlTLS(params url.Values) (*tls.Config, error) {
 		return nil, nil
 	}
 
-	cfg := &tls.Config{InsecureSkipVerify: mode != "true"} //nolint:gosec // as the URL asks
+	cfg := &tls.Config{InsecureSkipVerify: mode != "true"}
 	if ca != "" {
 		pem, err := os.ReadFile(u.resolve(ca))
 		if err != nil {

@@ -16,6 +16,9 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 )
 
+// sslModes translates what JDBC and node-postgres accept.
+var sslModes = map[string]string{"true": "verify-full", "1": "verify-full", "false": "disable", "0": "disable", "no-verify": "require"}
+
 // postgresConfig also returns the schema that the URL asks for.
 func (u *URL) postgresConfig() (cfg *pgx.ConnConfig, schema string, err error) {
 	params := maps.Clone(u.params)
@@ -35,7 +38,10 @@ func (u *URL) postgresConfig() (cfg *pgx.ConnConfig, schema string, err error) {
 		params.Set("sslmode", "verify-full")
 	}
 	if ssl := take(params, "ssl"); ssl != "" && !params.Has("sslmode") {
-		params.Set("sslmode", cmp.Or(map[string]string{"true": "verify-full", "1": "verify-full", "false": "disable", "0": "disable"}[ssl], ssl))
+		params.Set("sslmode", ssl)
+	}
+	if mode, ok := sslModes[params.Get("sslmode")]; ok {
+		params.Set("sslmode", mode)
 	}
 	if take(params, "targetServerType") == "primary" {
 		params.Set("target_session_attrs", "primary")

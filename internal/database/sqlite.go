@@ -52,7 +52,7 @@ func (u *URL) parseFile(scheme, rest string) error {
 		}
 		paths = append(paths, u.resolve(reading))
 	}
-	u.Path, err = choosePath(slices.Compact(paths))
+	u.Path, err = choosePath(paths)
 	return err
 }
 
@@ -68,7 +68,7 @@ func cutOptions(s string) (path, query string) {
 // whose folder exists.
 func choosePath(paths []string) (string, error) {
 	exists := func(path string) bool { _, err := os.Stat(path); return err == nil }
-	found := slices.DeleteFunc(slices.Clone(paths), func(p string) bool { return !exists(p) })
+	found := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(paths))), func(p string) bool { return !exists(p) })
 	switch {
 	case len(found) > 1:
 		return "", fmt.Errorf("the URL could mean %s or %s, and both exist: write sqlite: followed by the one you mean", found[0], found[1])

@@ -4,10 +4,10 @@ package natsconn
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"io/fs"
+	"io"
+	"net"
 	"net/url"
 	"slices"
 	"strings"
@@ -92,13 +92,14 @@ func Dial(ctx context.Context, raw string) (*nats.Conn, error) {
 	}
 
 	hosts := strings.Join(t.hosts, ",")
-	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
-	_, badFile := errors.AsType[*fs.PathError](err)
+	_, network := errors.AsType[*net.OpError](err)
 	switch {
 	case strings.Contains(strings.ToLower(err.Error()), nats.AUTHORIZATION_ERR):
 		return nil, fmt.Errorf("NATS at %s refused the login: check the user and password, token or creds in the URL", hosts)
-	case badCertificate, badFile, errors.Is(err, nats.ErrSecureConnWanted):
-		return nil, fmt.Errorf("NATS at %s: %w", hosts, err)
+	case errors.Is(err, nats.ErrTLS):
+		return nil, fmt.Errorf("NATS at %s: %w; check ca, cert and key in the URL", hosts, err)
+	case network, errors.Is(err, nats.ErrNoServers), errors.Is(err, io.EOF), errors.Is(err, nats.ErrTimeout):
+		return nil, fmt.Errorf("%w at %s: %w; check the host and port, and that the server is running", ErrUnreachable, hosts, err)
 	}
-	return nil, fmt.Errorf("%w at %s: %w; check the host and port, and that the server is running", ErrUnreachable, hosts, err)
+	return nil, fmt.Errorf("NATS at %s: %w", hosts, err)
 }
