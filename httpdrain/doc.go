@@ -22,6 +22,6 @@
 // HTTP/1.1 cannot save a client that writes in the very instant an idle
 // connection closes, so the promise holds for clients that pause for less than
 // the quiet period. Only Linux can refuse connections while it keeps the queue;
-// elsewhere the listener closes when its queue is empty, which leaves a very
-// short race.
+// elsewhere the listener closes in a gap between arrivals, and a client that
+// connects in that instant is reset.
 package httpdrain

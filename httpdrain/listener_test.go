@@ -42,11 +42,14 @@ type opaque struct{ net.Listener }
 
 func TestQueuedConnectionsAreServed(t *testing.T) {
 	t.Parallel()
-	for name, ln := range map[string]net.Listener{"tcp": listen(t, "tcp"), "unix": listen(t, "unix"), "opaque": opaque{listen(t, "tcp")}} {
+	for name, network := range map[string]string{"tcp": "tcp", "unix": "unix", "opaque": "tcp"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			cfg := config(false, hello)
-			cfg.Listener, cfg.Quiet = ln, long/2
+			cfg.Listener, cfg.Quiet = listen(t, network), long/2
+			if name == "opaque" {
+				cfg.Listener = opaque{cfg.Listener}
+			}
 			// Hold the accept loop, so that clients wait in the kernel's queue.
 			draining := make(chan struct{})
 			cfg.Server.RegisterOnShutdown(func() {

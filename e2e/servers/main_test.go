@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -27,6 +28,7 @@ import (
 func TestMain(m *testing.M) {
 	process.Main(m, 4, map[string]func(){
 		"lastcall": serveWithLastcall,
+		"fallback": serveWithFallback,
 		"shutdown": serveWithShutdown,
 		"faulty":   serveFaultily,
 		"streams":  serveStreams,
@@ -63,6 +65,17 @@ func workServer() *http.Server {
 func serveWithLastcall() {
 	app := lastcall.New(lastcall.Config{})
 	app.Add(httpdrain.New(httpdrain.Config{Server: workServer()}))
+	host.Main(app)
+}
+
+// serveWithFallback hides the listener's descriptor, which leaves the drain as it is on Windows.
+func serveWithFallback() {
+	ln, err := net.Listen("tcp", os.Args[1])
+	if err != nil {
+		log.Fatal(err)
+	}
+	app := lastcall.New(lastcall.Config{})
+	app.Add(httpdrain.New(httpdrain.Config{Server: workServer(), Listener: struct{ net.Listener }{ln}}))
 	host.Main(app)
 }
 

@@ -26,6 +26,7 @@ func TestSoakPeers(t *testing.T) {
 		drill func(*testing.T) drill.Options
 	}{
 		{"lastcall", func(t *testing.T) drill.Options { return drillRole(t, "lastcall", "http") }},
+		{"fallback", func(t *testing.T) drill.Options { return drillRole(t, "fallback", "http") }},
 		{"go", func(t *testing.T) drill.Options { return drillRole(t, "shutdown", "http") }},
 		{"node", drillNode},
 		{"nginx", drillNginx},

@@ -104,7 +104,7 @@ func (t *timeline) frame() {
 
 	step := time.Millisecond
 	for i := 0; t.to.Sub(t.from)/step > 10; i++ {
-		step = step * []time.Duration{4, 5, 4}[i%3] / 2 // 1, 2, 5, 10, …
+		step = time.Duration(float64(step) * []float64{2, 2.5, 2}[i%3]) // 1, 2, 5, 10, …
 	}
 	for d := t.from.Sub(t.stop).Truncate(step); t.stop.Add(d).Before(t.to); d += step {
 		t.Ticks = append(t.Ticks, tick{t.x(t.stop.Add(d)), offset(d)})

@@ -26,11 +26,10 @@ const (
 	pollInterval = 5 * time.Millisecond
 	// handshakeWait lets handshakes under way complete after new ones are refused.
 	handshakeWait = 20 * time.Millisecond
-	// lull is how long Accept must have blocked to show an empty queue, where
-	// the queue cannot be inspected.
-	lull = 5 * time.Millisecond
+	// lull is how long Accept must have blocked to show that nobody is arriving.
+	lull = 30 * time.Millisecond
 	// openWait bounds the wait for an empty queue while clients can still join it.
-	openWait = 250 * time.Millisecond
+	openWait = 500 * time.Millisecond
 )
 
 // Listener is a net.Listener that can be drained.
@@ -39,6 +38,8 @@ type Listener struct {
 	inherited bool
 	accepting atomic.Pointer[time.Time] // when the pending Accept began, or nil
 	closed    atomic.Bool
+	holding   atomic.Bool // Accept keeps connections back until the listener closes
+	held      []net.Conn  // owned by Accept's goroutine
 }
 
 // Open wraps given, or else the socket that systemd passed for the service name
@@ -66,10 +67,21 @@ func Open(ctx context.Context, name, addr string, given net.Listener, inherited 
 
 // Accept waits for the next connection. Only one goroutine may call it.
 func (l *Listener) Accept() (net.Conn, error) {
-	now := time.Now()
-	l.accepting.Store(&now)
-	defer l.accepting.Store(nil)
-	return l.Listener.Accept()
+	for {
+		now := time.Now()
+		l.accepting.Store(&now)
+		c, err := l.Listener.Accept()
+		l.accepting.Store(nil)
+		switch {
+		case err == nil && l.holding.Load():
+			l.held = append(l.held, c)
+		case err != nil && len(l.held) > 0:
+			c, l.held = l.held[0], l.held[1:]
+			return c, nil
+		default:
+			return c, err
+		}
+	}
 }
 
 // Close closes the listener at once. Only the first call has any effect.
@@ -89,26 +101,29 @@ func (l *Listener) Drain(ctx context.Context) {
 	if l.inherited {
 		return
 	}
+	began := time.Now()
 	if refuseNew(l.Listener) {
-		select {
-		case <-ctx.Done():
-		case <-time.After(handshakeWait):
-		}
-	} else {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, openWait)
-		defer cancel()
+		Poll(ctx, func() bool {
+			queued, known := hasQueue(l.Listener)
+			return l.closed.Load() || time.Since(began) >= handshakeWait && !queued && (known || l.lulled(began))
+		})
+		return
 	}
-	Poll(ctx, func() bool { return l.closed.Load() || !l.queued() })
+	// Clients can still join the queue, and each that is answered may come straight
+	// back. Keeping the answers back for a moment makes a gap to close in.
+	l.holding.Store(true)
+	ctx, cancel := context.WithTimeout(ctx, openWait)
+	defer cancel()
+	Poll(ctx, func() bool {
+		queued, _ := hasQueue(l.Listener)
+		return l.closed.Load() || !queued && l.lulled(began)
+	})
 }
 
-// queued reports whether a connection may be waiting to be accepted.
-func (l *Listener) queued() bool {
-	if waiting, known := hasQueue(l.Listener); known {
-		return waiting
-	}
+// lulled reports whether Accept has blocked for a lull, not counting time before began.
+func (l *Listener) lulled(began time.Time) bool {
 	since := l.accepting.Load()
-	return since == nil || time.Since(*since) < lull
+	return since != nil && min(time.Since(*since), time.Since(began)) >= lull
 }
 
 // control runs f on the descriptor of socket, and reports whether it has one.
