@@ -122,14 +122,14 @@ func TestThePrintedUnitPassesVerify(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), `café 100% "$shop"`)
 	config := writeFile(t, dir, "lastcall.yaml", "stop: {budget: 2m}\nservice: {name: shop, description: 100% Shop}\nadmin: {token: '${SHOP_TOKEN}'}\n")
 	var unit strings.Builder
-	cmd := exec.Command(process.Lastcall(t), "service", "print", "systemd", "-c", config, "--user", "nobody")
+	cmd := exec.Command(process.Lastcall(t), "service", "print", "systemd", "-c", config, "--user", "daemon")
 	cmd.Stdout = &unit
 	warnings, code := process.Run(t, cmd)
 	if code != 0 {
 		t.Fatal(warnings)
 	}
 	wantText(t, warnings, "will not have the variable SHOP_TOKEN")
-	wantText(t, unit.String(), "\nTimeoutStopSec=125\n", "\nKillMode=mixed\n", "\nUser=nobody\n")
+	wantText(t, unit.String(), "\nTimeoutStopSec=125\n", "\nKillMode=mixed\n", "\nUser=daemon\n")
 
 	verify := func(text string) (string, int) {
 		return process.Run(t, exec.Command(analyze, "verify", "--recursive-errors=no", process.WriteFile(t, "shop.service", text)))
