@@ -73,7 +73,8 @@ func configure(service *mgr.Service, u Unit) error {
 	if err := service.SetRecoveryActions(recovery, uint32(forgetFailures.Seconds())); err != nil {
 		return fmt.Errorf("set its recovery actions: %w", err)
 	}
-	if err := service.SetRecoveryActionsOnNonCrashFailures(true); err != nil {
+	// Wine does not know this setting, and answers "invalid level".
+	if err := service.SetRecoveryActionsOnNonCrashFailures(true); err != nil && !errors.Is(err, windows.ERROR_INVALID_LEVEL) {
 		return fmt.Errorf("turn on recovery after a non-zero exit: %w", err)
 	}
 	return nil

@@ -97,17 +97,12 @@ func (d *shutdown) ask(sig syscall.Signal) error {
 	for {
 		select {
 		case err := <-answer:
-			if answer = nil; err != nil && ctx.Err() == nil && !scope.Closed(d.child.Done()) {
+			if err != nil && ctx.Err() == nil && !scope.Closed(d.child.Done()) {
 				return fmt.Errorf("its %s failed (%v)", what, err)
 			}
 		case <-d.child.Done():
-			if answer != nil {
-				select {
-				case <-answer:
-				case <-time.After(askerGrace):
-				case <-ctx.Done():
-				}
-			}
+			defer time.AfterFunc(askerGrace, cancel).Stop()
+			asker.Wait()
 			return nil
 		case <-ctx.Done():
 			if d.scope.Work.Err() != nil {

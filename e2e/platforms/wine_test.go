@@ -40,7 +40,8 @@ func newWine(t *testing.T) *wine {
 		_ = w.command(server, "-k").Run() // this prefix's server, and no other
 		_ = w.command(server, "-w").Run()
 	})
-	w.boot = process.Start(t, w.command("wine", "wineboot", "--init"))
+	// Any command boots a new prefix. wineboot --init would start a second service manager.
+	w.boot = process.Start(t, w.command("wine", "cmd", "/c", "exit"))
 	w.boot.WantExit(0)
 	dll := filepath.Join(w.prefix, "drive_c/windows/system32/bcryptprimitives.dll")
 	if _, err := os.Stat(dll); err != nil {

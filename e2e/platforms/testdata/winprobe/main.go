@@ -10,6 +10,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -59,7 +60,10 @@ func control(verb, name string) {
 	service, err := m.OpenService(name)
 	check(err)
 	if verb == "start" {
-		err = service.Start()
+		// Wine starts one service at a time.
+		for err = service.Start(); errors.Is(err, windows.ERROR_SERVICE_DATABASE_LOCKED); {
+			err = service.Start()
+		}
 	} else {
 		_, err = service.Control(svc.Stop)
 	}
