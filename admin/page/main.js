@@ -60,6 +60,7 @@ function accept(status) {
   if (status.uptime_seconds < model.status?.uptime_seconds || (model.status?.stop && !status.stop)) {
     for (const map of [model.history, model.dead, model.stoppedBy]) map.clear(); // a new process
   }
+  if (status.stop && !model.status?.stop) scrollTo(0, 0); // to the timeline
   model.status = status;
   model.offline = "";
   for (const task of status.tasks) {

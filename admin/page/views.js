@@ -30,7 +30,7 @@ function overview(model, actions) {
     status.stop && section("The stop", timeline(model)),
     h("div.columns", { key: "columns" },
       h("div.stack", tasks || work),
-      h("div.stack", section("Phases, in starting order", phases(status)), tasks && work, pools(status))),
+      h("div.stack", section("Phases, in starting order", phases(status)), pools(status), tasks && work)),
   ];
 }
 
@@ -164,18 +164,20 @@ function timeline({ status, stoppedBy, offline }) {
 
   const order = status.phases.toReversed();
   const lanes = order.flatMap((phase, i) => phase.services.map((service, j) => {
-    if (!phase.stop_began) return lane(service.name, "idle", undefined, 0, alive(service) ? "waits its turn" : words(service.state));
+    const tone = service.state === "stopped" ? "good" : toneOf(service.state);
+    if (!phase.stop_began) {
+      if (!alive(service)) return lane(service.name, tone, undefined, 0, words(service.state));
+      return lane(service.name, "idle", undefined, 0, service.in_flight > 0 ? `${count(service.in_flight)} in flight` : "waits its turn");
+    }
     const from = between(stop.began, phase.stop_began), ended = report.phases[i]?.services[j];
     if (ended) {
-      const tone = ended.lost > 0 ? "bad" : ended.state === "stopped" ? "good" : toneOf(ended.state);
       const text = `${words(ended.state)}, ${span(ended.took_seconds)}`;
-      return lane(service.name, tone, from, from + ended.took_seconds, text, listed(ended.items, ended.items?.length));
+      return lane(service.name, ended.lost > 0 ? "bad" : tone, from, from + ended.took_seconds, text, listed(ended.items, ended.items?.length));
     }
     if (over) return false; // the server that sent this
     if (alive(service)) {
       return lane(service.name, "warn", from, now, `holding, ${span(Math.max(0, now - from))}`, listed(service.items, service.in_flight));
     }
-    const tone = service.state === "stopped" ? "good" : toneOf(service.state);
     return lane(service.name, tone, from, Math.max(from, stoppedBy.get(service.name) ?? now), words(service.state));
   }));
 
