@@ -86,7 +86,7 @@ func (s *server) Run(ctx context.Context) error {
 	// The port is free before the report goes out, so whoever waited for the
 	// report can start the next instance at once.
 	srv.RegisterOnShutdown(func() {
-		<-served
+		<-served //nolint:errcheck // it is ErrServerClosed
 		s.dropSilent()
 		close(over)
 	})
@@ -101,7 +101,7 @@ func (s *server) Run(ctx context.Context) error {
 func closingTime(ctx context.Context) time.Time {
 	wait := lastAnswers
 	if schedule, ok := scope.From(ctx).Schedule(); ok {
-		wait = min(wait, time.Until(schedule.CancelAt)/2)
+		wait = min(wait, time.Until(schedule.CancelAt)*3/4)
 	}
 	return time.Now().Add(wait)
 }
