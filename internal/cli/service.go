@@ -26,8 +26,9 @@ func serviceCommands() []*cobra.Command {
 		Short: "Run a config as a systemd unit, a Windows service or a Kubernetes pod",
 		Long: "Run a config as a systemd unit, a Windows service or a Kubernetes pod.\n" +
 			"The name comes from the config's service section, and every timeout from stop.budget.",
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Example: "  sudo lastcall service install -c /srv/shop/lastcall.yaml",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	service.PersistentFlags().StringVarP(&flags.file, "config", "c", config.DefaultPath, "the config `FILE`")
 
@@ -42,16 +43,18 @@ func serviceCommands() []*cobra.Command {
 		},
 	}
 	install := &cobra.Command{
-		Use:   "install",
-		Short: "Register the config with systemd or Windows, without starting it",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return flags.install(cmd.OutOrStdout()) },
+		Use:     "install",
+		Short:   "Register the config with systemd or Windows, without starting it",
+		Example: "  sudo lastcall service install -c /srv/shop/lastcall.yaml --user shop",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return flags.install(cmd.OutOrStdout()) },
 	}
 	uninstall := &cobra.Command{
-		Use:   "uninstall",
-		Short: "Stop the service, wait for it, and remove it",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return flags.uninstall(cmd.OutOrStdout()) },
+		Use:     "uninstall",
+		Short:   "Stop the service, wait for it, and remove it",
+		Example: "  sudo lastcall service uninstall -c /srv/shop/lastcall.yaml",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return flags.uninstall(cmd.OutOrStdout()) },
 	}
 	for _, cmd := range []*cobra.Command{show, install} {
 		cmd.Flags().StringVar(&flags.user, "user", "", "the `ACCOUNT` to run as (default: root, or LocalSystem)")

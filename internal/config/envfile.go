@@ -17,7 +17,7 @@ const hiddenDollar = "\x00"
 // loadEnvFile reads NAME=value lines into vs. Outside single quotes, ${NAME}
 // means what it does in the config; any other $ is text.
 func (vs *variables) loadEnvFile(path, text string) Faults {
-	text = strings.ReplaceAll(text, "\r\n", "\n") + "\n"
+	text += "\n"
 	hidden := strings.ReplaceAll(text, "$", hiddenDollar)
 	values, err := godotenv.Unmarshal(hidden)
 	if err != nil {

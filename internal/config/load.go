@@ -20,6 +20,7 @@ const (
 	maxFileBytes     = 256 << 10 // the config, and its env_file
 	maxSetupBytes    = 16 << 20
 	maxDepth         = 32
+	maxServices      = 500 // tasks, programs and hooks
 	maxKeyBytes      = 200
 	maxValues        = 50_000  // once aliases are followed
 	maxExpandedBytes = 4 << 20 // once aliases and variables are expanded
@@ -64,6 +65,9 @@ func parse(path, text string, getenv func(string) (string, bool), only []string)
 	if d.exhausted() {
 		return nil, Faults{{File: path, Problem: fmt.Sprintf(
 			"aliases and variables expand to more than %d values or %d MiB; look for aliases that repeat or contain each other", maxValues, maxExpandedBytes>>20)}}
+	}
+	if n := len(f.Tasks) + len(f.Programs) + len(f.OnStop); n > maxServices {
+		return nil, Faults{{File: path, Problem: fmt.Sprintf("%d tasks, programs and hooks are more than the limit of %d; share them between files", n, maxServices)}}
 	}
 	f.Variables, f.env = d.vars.list(), d.vars.envFile
 	f.fillDefaults()
@@ -117,6 +121,9 @@ func syntaxFault(path, text string, err error) Fault {
 	switch {
 	case strings.Contains(le.Message, "depth"):
 		fix = fmt.Sprintf("nest no deeper than %d levels", maxDepth)
+	case strings.Contains(text, "\u00a0"):
+		before, _, _ := strings.Cut(text, "\u00a0")
+		fix = fmt.Sprintf("line %d holds a no-break space, as text copied from a web page can: type a plain one", 1+strings.Count(before, "\n"))
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		fix = "indent with spaces, not tabs"
 	case strings.Contains(line, `\`) && strings.Contains(line, `"`):

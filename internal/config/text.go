@@ -7,12 +7,15 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
+
+var lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // readText reads a file of at most limit bytes: UTF-8, or UTF-16 with a
 // byte-order mark. Its errors leave the file's name to the caller.
@@ -32,6 +35,7 @@ func readText(path string, limit int) (string, error) {
 	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
 		return "", err
 	}
+	data = []byte(lineEndings.Replace(string(data)))
 	n := 0
 	for line := range bytes.Lines(data) {
 		if n++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {

@@ -147,6 +147,10 @@ func (v *validator) sharedTable(key string, t Task) {
 			v.fault(key+".table", "task %s works on this table too, and delete would take rows from one of them; give each task its own done mark", e.Name)
 			return
 		}
+		if t.Done != "" && t.Done == other.Done && t.Pending == other.Pending {
+			v.fault(key+".done", "task %s has the same condition and mark, so a row would reach only whichever came first; give each task its own column, or raise workers", e.Name)
+			return
+		}
 	}
 }
 

@@ -27,5 +27,7 @@ tasks:
     stream: {url: "nats://127.0.0.1"}
     pending: x = 0
     command: [cat]
+  first: &twin {database: "sqlite:app.db", table: c, pending: y = 0, done: y = 1, command: [cat]}
+  twin: *twin
 programs:
   - {name: both, command: [x], stop: {url: "http://127.0.0.1/", signal: INT}}
