@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v4"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/lastcall/lastcall/internal/config"
 )
@@ -128,7 +129,7 @@ func (c *converter) file() config.File {
 		c.fail(c.root, "<id> is missing or empty; add the service's name, such as <id>shop</id>")
 	}
 	c.variables["SERVICE_ID"], c.variables["WINSW_SERVICE_ID"] = id, id
-	program := config.Program{Name: cmp.Or(strings.Trim(notInNames.ReplaceAllString(id, "-"), "-."), "program")}
+	program := config.Program{Name: cmp.Or(strings.Trim(notInNames.ReplaceAllString(norm.NFC.String(id), "-"), "-."), "program")}
 	program.Env = c.environment()
 	program.Dir = c.path(c.value("workingdirectory"))
 	program.Restart = c.restart()

@@ -207,3 +207,10 @@ func FuzzSplitArguments(f *testing.F) {
 		}
 	})
 }
+
+func TestADecomposedAccentStaysInTheProgramsName(t *testing.T) {
+	file, _ := load(t, "<service><id>Cafe\u0301 shop</id><executable>java</executable></service>")
+	if got := file.Programs[0].Name; got != "Café-shop" {
+		t.Errorf("got %q", got)
+	}
+}
