@@ -273,7 +273,7 @@ func (e *engine[T]) conclude() error {
 	e.mu.Unlock()
 	if inspector, ok := e.session.(Inspector); ok && drained {
 		if backlog, err := inspector.Backlog(e.settling); err == nil {
-			dead = backlog.Dead
+			dead = max(dead, backlog.Dead) // a source may retire dead items from its backlog
 		}
 	}
 	if err := e.session.Close(e.settling); isPermanent(err) && failure == nil {

@@ -27,7 +27,7 @@ type OpenOptions struct {
 // that delivery is settled or the session is closed.
 //
 // An error from Claim or Settle is an outage: the task waits and calls again, with the same
-// results. Wrap it in [Permanent] to fail the task instead.
+// results, and claims nothing until Settle succeeds. Wrap it in [Permanent] to fail the task instead.
 type Session[T any] interface {
 	// Claim leases work. It may block while there is none, and is never called concurrently
 	// with itself. Its context ends when the stop begins; deliveries that it returns even

@@ -1,0 +1,202 @@
+package sqltable
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/lastcall/lastcall/task"
+)
+
+// Reasons to roll a completion back.
+var (
+	errNotOwner = errors.New("an entry no longer carries its token")
+	errRecheck  = errors.New("a row that was not locked is still pending")
+)
+
+// setAside rolls a completion back because of some of its rows.
+type setAside struct {
+	rows []*receipt
+	// wrongMark says that they are still pending after their mark. Otherwise they changed in flight.
+	wrongMark bool
+}
+
+func (*setAside) Error() string { return "some rows cannot be completed" }
+
+// completion is one transaction that marks rows.
+type completion struct {
+	rows []*receipt
+	// careful locks and reads the rows before it marks them.
+	careful bool
+	// inTx runs between the check and the mark, if the row is still pending.
+	inTx body
+}
+
+func (s *store) complete(ctx context.Context, tx *sql.Tx, c completion) error {
+	// The DELETE is the proof of ownership. A SELECT would let two owners both pass.
+	if n, err := s.dropEntries(ctx, tx, c.rows); err != nil {
+		return err
+	} else if n != len(c.rows) {
+		return errNotOwner
+	}
+	if !c.careful && !s.fingerprinted() {
+		err := s.mark(ctx, tx, c.rows, " AND "+s.stillPending)
+		if _, ok := errors.AsType[*setAside](err); ok {
+			return errRecheck // it may have been cancelled before the mark and re-armed after it
+		}
+		return err
+	}
+
+	rows, err := s.snapshots(ctx, tx, s.printSpec, keysOf(c.rows), s.syntax.lock)
+	if err != nil {
+		return err
+	}
+	var changed []*receipt
+	// A row that is gone or no longer pending was cancelled, or marked by its receiver.
+	pending, _ := partition(c.rows, func(r *receipt) bool {
+		row, ok := rows[r.key]
+		if ok && s.fingerprinted() && row.fingerprint != r.fingerprint {
+			changed = append(changed, r)
+		}
+		return ok
+	})
+	if len(changed) > 0 {
+		return &setAside{rows: changed}
+	}
+	if c.inTx != nil && len(pending) > 0 {
+		if err := c.inTx(ctx, tx); err != nil {
+			return err
+		}
+	}
+	return s.mark(ctx, tx, pending, "")
+}
+
+// mark applies Done or Delete to those of the rows that meet guard, and checks that none is still pending.
+func (s *store) mark(ctx context.Context, tx *sql.Tx, rows []*receipt, guard string) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	a, keys := s.args(), keysOf(rows)
+	if s.cfg.Delete {
+		_, err := a.exec(ctx, tx, s.deleteRows()+a.rows(keys)+guard)
+		return err
+	}
+	if err := s.updateRows(ctx, tx, s.done, rows, guard); err != nil {
+		return err
+	}
+	unmarked, err := a.keys(ctx, tx, "SELECT "+s.selectKey+" FROM "+s.tableByKey+" WHERE "+a.rows(keys)+" AND "+s.stillPending)
+	if err != nil || len(unmarked) == 0 {
+		return err
+	}
+	wrong := setOf(unmarked)
+	rows, _ = partition(rows, func(r *receipt) bool { return wrong[r.key] })
+	return &setAside{rows: rows, wrongMark: true}
+}
+
+// updateRows applies a SET clause to the user's rows: all at once, or one by one if it has parameters.
+func (s *store) updateRows(ctx context.Context, tx *sql.Tx, set fragment, rows []*receipt, guard string) error {
+	size := s.syntax.maxKeys
+	if len(set.params()) > 0 {
+		size = 1
+	}
+	for batch := range slices.Chunk(rows, size) {
+		a := s.args()
+		if _, err := a.exec(ctx, tx, "UPDATE "+s.tableByKey+" SET "+a.bindParams(set, batch[0], nil)+" WHERE "+a.rows(keysOf(batch))+guard); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// completeAll marks rows in as few transactions as it can. A batch that fails is halved until the row at fault is alone.
+func (s *store) completeAll(ctx context.Context, receipts []*receipt) error {
+	var queue []completion
+	for batch := range slices.Chunk(receipts, s.syntax.maxKeys) {
+		queue = append(queue, completion{rows: batch})
+	}
+	for ; len(queue) > 0; queue = queue[1:] {
+		c := queue[0]
+		if len(c.rows) == 0 {
+			continue
+		}
+		half := len(c.rows) / 2
+		err := s.write(ctx, txOptions{impatient: true}, func(ctx context.Context, tx *sql.Tx) error { return s.complete(ctx, tx, c) })
+		rest, err := s.afterCompletion(ctx, c.rows, err)
+		switch {
+		case err == nil:
+			queue = append(queue, completion{rows: rest, careful: c.careful})
+		case errors.Is(err, errRecheck):
+			queue = append(queue, completion{rows: c.rows, careful: true})
+		case half > 0 && (s.isRowFault(ctx, err) || s.dialect.classify(err) == classConflict && ctx.Err() == nil):
+			queue = append(queue, completion{rows: c.rows[:half], careful: c.careful}, completion{rows: c.rows[half:], careful: c.careful})
+		case s.dialect.classify(err) == classConflict && ctx.Err() == nil: // someone holds the row; the others go first
+			queue = append(queue, c)
+		case s.isRowFault(ctx, err):
+			c.rows[0].refusal = fmt.Errorf("the row could not be marked: %w", err)
+		default:
+			for _, r := range c.rows {
+				r.inDoubt = true
+			}
+			return err
+		}
+	}
+	return nil
+}
+
+// isRowFault reports whether an error came from the data, so that waiting will not cure it.
+func (s *store) isRowFault(ctx context.Context, err error) bool {
+	class := s.dialect.classify(err)
+	return ctx.Err() == nil && !errors.Is(err, errBroken) && (class == classRefused || class == classDuplicate)
+}
+
+// afterCompletion records what a completing transaction showed, and returns the rows to try again.
+// Errors that the protocol does not explain pass through.
+func (s *store) afterCompletion(ctx context.Context, rows []*receipt, txErr error) (rest []*receipt, err error) {
+	aside, isAside := errors.AsType[*setAside](txErr)
+	switch {
+	case txErr == nil:
+		for _, r := range rows {
+			r.recorded = true
+		}
+		return nil, nil
+
+	case errors.Is(txErr, errNotOwner):
+		var lost []*receipt
+		err = s.reader(ctx, func(ctx context.Context, q querier) (err error) {
+			rest, lost, err = s.stillOwned(ctx, q, rows, "")
+			return err
+		})
+		for _, r := range lost {
+			if r.recorded = true; !r.inDoubt { // or else our own commit took the entry
+				r.refusal = task.ErrSuperseded
+			}
+		}
+		return rest, err
+
+	case isAside && aside.wrongMark:
+		fault := fmt.Errorf("row %v still matches %q after the mark %q, so it would be delivered for ever; mend the mark, then retry or skip the dead rows",
+			aside.rows[0].key, s.cfg.Pending, s.cfg.Done)
+		s.mu.Lock()
+		s.failure = task.Permanent(fault)
+		s.mu.Unlock()
+		err = s.buryUnread(ctx, aside.rows, storable(fmt.Sprintf("it was delivered, but still matched %q after the mark %q", s.cfg.Pending, s.cfg.Done), maxErrorBytes))
+
+	case isAside:
+		// The next claim sees the new fingerprint and renews the id.
+		err = s.write(ctx, txOptions{}, func(ctx context.Context, tx *sql.Tx) error { return s.handBack(ctx, tx, aside.rows, 0) })
+		s.lookIn(0)
+
+	default:
+		return nil, txErr
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range aside.rows {
+		r.recorded, r.refusal = true, task.ErrSuperseded
+	}
+	_, rest = partition(rows, func(r *receipt) bool { return r.recorded })
+	return rest, nil
+}
