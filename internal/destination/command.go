@@ -77,7 +77,7 @@ func (c *command) variables(d *delivery) []string {
 func (c *command) send(ctx context.Context, d *delivery) (reply, error) {
 	var stdout head
 	var stderr tail
-	cmd := exec.Command(c.Argv[0], c.Argv[1:]...) //nolint:gosec,noctx // the user's own; proc.Run ends it with ctx
+	cmd := exec.Command(c.Argv[0], c.Argv[1:]...)
 	cmd.Dir, cmd.Env = c.Dir, c.Env
 	cmd.Env = append(cmd.Environ(), c.variables(d)...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(d.input()), &stdout, &stderr

@@ -43,7 +43,7 @@ type delivery struct {
 // values returns an item's named value as text, or nil for NULL.
 type values func(name string) ([]byte, error)
 
-// A reply is what a destination answered to a delivery that it took.
+// A reply is what a destination answered, if anything.
 type reply struct {
 	status int
 	body   []byte
@@ -159,13 +159,10 @@ func (d *Destination[T]) Handle(ctx context.Context, item task.Item[T]) error {
 
 func (d *Destination[T]) send(ctx context.Context, out *delivery, items ...task.Item[T]) error {
 	answer, err := d.sender.send(ctx, out)
-	if err != nil {
-		return err
-	}
 	for _, item := range items {
 		d.format.answered(item, answer)
 	}
-	return nil
+	return err
 }
 
 func (d *Destination[T]) prepare(item task.Item[T]) (*delivery, error) {

@@ -7,7 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lastcall/lastcall"
 	"github.com/lastcall/lastcall/jetstream"
+	"github.com/lastcall/lastcall/sqltable"
 	"github.com/lastcall/lastcall/task"
 )
 
@@ -18,8 +20,33 @@ type format[T any] struct {
 	values func(T) values
 	// unknown says what is wrong with a name, or "".
 	unknown func(name string, columns []string) string
-	// answered passes on the reply to a successful delivery.
+	// answered passes on the reply to a delivery.
 	answered func(task.Item[T], reply)
+}
+
+// ForRows returns a destination for a table's rows. It does no I/O. The reply to
+// a delivery becomes the row's :lastcall_status and :lastcall_response.
+func ForRows(cfg Config) (*Destination[sqltable.Row], error) {
+	return newDestination(cfg, format[sqltable.Row]{
+		fill: func(d *delivery, row sqltable.Row) (err error) {
+			d.contentType = jsonType
+			d.body, err = row.MarshalJSON()
+			return err
+		},
+		values: func(row sqltable.Row) values {
+			return func(name string) ([]byte, error) {
+				if value, ok := row.Bytes(name); ok {
+					return value, nil
+				}
+				// Not the row's fault, so the task fails and no row dies.
+				return nil, fmt.Errorf("%w: %s", lastcall.ErrConfig, unknownColumn(name, row.Names()))
+			}
+		},
+		unknown: unknownColumn,
+		answered: func(item task.Item[sqltable.Row], answer reply) {
+			sqltable.SetResponse(item, answer.status, answer.body)
+		},
+	})
 }
 
 func unknownColumn(name string, columns []string) string {

@@ -29,7 +29,7 @@ func TestPublishSendsABatchAsMessagesOfTheirOwn(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer js.DeleteStream(context.Background(), name) //nolint:errcheck // tidying
+	defer js.DeleteStream(context.Background(), name)
 
 	d := build(t, Config{Batch: true, Publish: &Publish{URL: url, Subject: name + ".{v}"}})
 	for range 2 { // the stream drops the repeats

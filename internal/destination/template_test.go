@@ -56,7 +56,7 @@ func FuzzAValueStaysAValue(f *testing.F) {
 			}
 			return
 		}
-		sent, err := http.NewRequest(req.Method, req.URL.String(), nil) //nolint:noctx // only parsed
+		sent, err := http.NewRequest(req.Method, req.URL.String(), nil)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -175,7 +175,7 @@ func (w *webhook) failure(answer reply) error {
 // retryAfter reads seconds or a date. It is not positive for anything else.
 func retryAfter(value string) time.Duration {
 	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
-		return min(time.Duration(seconds)*time.Second, maxRetryAfter) //nolint:gosec // fits in 32 bits
+		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
 	}
 	if at, err := http.ParseTime(value); err == nil {
 		return min(time.Until(at), maxRetryAfter)
