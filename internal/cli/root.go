@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,8 +28,8 @@ func Main() int {
 		}
 	})
 	cmd, err := root.ExecuteC()
-	if err == nil {
-		return 0
+	if _, shown := errors.AsType[alreadyShown](err); shown || err == nil {
+		return host.ExitCode(err)
 	}
 	if !began { // cobra refused the flags or the arguments
 		err = usageError(cmd, "%v", err)
@@ -91,6 +92,11 @@ func needSubcommand(cmd *cobra.Command, args []string) error {
 	}
 	return usageError(cmd, "unknown command %q; %s", args[0], config.Suggest(args[0], names))
 }
+
+// alreadyShown is an error that sets the exit code and is not printed again.
+type alreadyShown struct{ error }
+
+func (a alreadyShown) Unwrap() error { return a.error }
 
 // badInput gives an error exit code 2 without adding to its words.
 type badInput struct{ error }

@@ -30,8 +30,9 @@ func NewConsole(out io.Writer) *Console { return &Console{out: out} }
 
 func (c *Console) Write(p []byte) (int, error) {
 	if bars := c.bars.Load(); bars != nil {
-		if n, err := bars.Write(p); err == nil {
-			return n, nil
+		// The return undoes the ^C that a terminal echoes.
+		if _, err := bars.Write(append([]byte{'\r'}, p...)); err == nil {
+			return len(p), nil
 		}
 	}
 	return c.out.Write(p)

@@ -65,8 +65,7 @@ var (
 	quotedText  = regexp.MustCompile(`'((?:[^']|'')*)'`)
 )
 
-// IsStatus reports whether Config would use the column's Values.
-func (c Column) IsStatus() bool {
+func (c Column) isStatus() bool {
 	return hasWord(c.Name, "status", "state") && !integerType.MatchString(c.Type) && !timeType.MatchString(c.Type)
 }
 
@@ -95,7 +94,7 @@ func (t Table) mark() (mark, bool) {
 }
 
 func (t Table) flagMark(c Column) (mark, bool) {
-	name, no, yes := t.Quote(c.Name), "0", "1"
+	name, no, yes := t.quote(c.Name), "0", "1"
 	switch {
 	case t.isTime(c):
 		return mark{name + " IS NULL", name + " = CURRENT_TIMESTAMP"}, c.Nullable
@@ -112,7 +111,7 @@ func (t Table) flagMark(c Column) (mark, bool) {
 }
 
 func (t Table) statusMark(c Column) (mark, bool) {
-	if !c.IsStatus() {
+	if !c.isStatus() {
 		return mark{}, false
 	}
 	values := slices.Concat(literals(c.Type), c.Values) // MySQL spells an enum out in its type
@@ -131,7 +130,7 @@ func (t Table) statusMark(c Column) (mark, bool) {
 	if pending == "" || pending == done || strings.ContainsAny(pending, `'\`) {
 		return mark{}, false
 	}
-	name := t.Quote(c.Name)
+	name := t.quote(c.Name)
 	return mark{name + " = '" + pending + "'", name + " = '" + done + "'"}, true
 }
 
@@ -163,12 +162,16 @@ func (t Table) created() string {
 
 var plainName = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
 
-// Quote writes a column's name as SQL. No name that this package picks is a
+// quote writes a column's name as SQL. No name that this package picks is a
 // reserved word, so plain ones stay bare.
-func (t Table) Quote(name string) string {
+func (t Table) quote(name string) string {
 	if plainName.MatchString(name) {
 		return name
 	}
+	return t.delimit(name)
+}
+
+func (t Table) delimit(name string) string {
 	mark := `"`
 	if t.Kind == database.MySQL {
 		mark = "`"

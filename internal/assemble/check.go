@@ -1,0 +1,94 @@
+package assemble
+
+import (
+	"context"
+	"os"
+	"slices"
+)
+
+// Findings are what lastcall check reports of a config with no faults.
+type Findings struct {
+	Tasks []TaskFindings `json:"tasks"`
+	// Orphans are side tables that no task in the file uses.
+	Orphans []string `json:"orphans,omitempty"`
+	// Rehearsed says that the database was a temporary one, made by setup.
+	Rehearsed bool `json:"rehearsed,omitempty"`
+}
+
+// TaskFindings are the Findings about one task.
+type TaskFindings struct {
+	Name     string   `json:"name"`
+	Database string   `json:"database,omitempty"`
+	Table    string   `json:"table,omitempty"`
+	Stream   string   `json:"stream,omitempty"`
+	Key      []string `json:"key,omitempty"`
+	Columns  []string `json:"columns,omitempty"`
+	Pending  int64    `json:"pending"`
+	// Capped says that counting stopped early, so Pending is a lower bound.
+	Capped bool  `json:"capped,omitempty"`
+	Dead   int64 `json:"dead,omitempty"`
+	// Sample is the first pending row as it would be sent, without secrets.
+	Sample       string   `json:"sample,omitempty"`
+	Advice       []string `json:"advice,omitempty"`
+	SideTable    string   `json:"side_table,omitempty"`
+	SideTableDDL []string `json:"side_table_ddl,omitempty"`
+
+	otherSideTables []string
+}
+
+// Check verifies every task against its live source, changing and sending
+// nothing. Its error lists the plan's faults and those it finds.
+func (p *Plan) Check(ctx context.Context) (Findings, error) {
+	scratch, found := p.rehearseSetup(ctx)
+	if scratch != "" {
+		defer os.RemoveAll(scratch)
+	}
+	defer p.close()
+
+	findings := Findings{Tasks: []TaskFindings{}, Rehearsed: scratch != ""}
+	if len(found) == 0 {
+		for _, w := range p.workers {
+			t, more := w.verify(ctx, forChecking)
+			findings.Tasks, found = append(findings.Tasks, t), append(found, more...)
+		}
+	}
+	findings.Orphans = orphans(findings.Tasks)
+
+	if provider := p.provider(scratch != ""); provider != "" {
+		if !p.Sound() { // run would have gone on to provide them, so they are no faults of its
+			found = slices.DeleteFunc(found, func(pr problem) bool { return pr.absence })
+		}
+		for i, pr := range found {
+			if pr.absence && !pr.outage {
+				found[i].Problem += " (check does not run " + provider + ")"
+			}
+		}
+	}
+	for _, f := range p.faults {
+		found = append(found, problem{Fault: f})
+	}
+	return findings, found.err()
+}
+
+// provider names what run would start that might create a missing table.
+func (p *Plan) provider(rehearsed bool) string {
+	switch {
+	case len(p.programs) > 0:
+		return "programs"
+	case p.file.Setup != "" && !rehearsed:
+		return "setup"
+	}
+	return ""
+}
+
+func orphans(tasks []TaskFindings) (names []string) {
+	for _, t := range tasks {
+		for _, name := range t.otherSideTables {
+			used := slices.ContainsFunc(tasks, func(o TaskFindings) bool { return o.Database == t.Database && o.SideTable == name })
+			if !used && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}

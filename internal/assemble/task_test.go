@@ -1,0 +1,48 @@
+package assemble
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/lastcall/lastcall/internal/config"
+	"github.com/lastcall/lastcall/task"
+)
+
+func TestWebhooksTimeOutByDefault(t *testing.T) {
+	if got := taskConfig[int]("a", config.Task{Webhook: &config.Webhook{}}, nil, Options{}).Timeout; got != 30*time.Second {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestWaitingForTheDatabaseIsOutsideTheTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cfg := task.Config[int]{Timeout: time.Second, Handle: func(context.Context, task.Item[int]) error { return nil }}
+		thenEach(&cfg, func(ctx context.Context, _ task.Item[int]) error {
+			time.Sleep(time.Minute)
+			return ctx.Err()
+		})
+		if err := cfg.Handle(t.Context(), task.Item[int]{}); err != nil || cfg.Timeout != 0 {
+			t.Errorf("got %v, and the task's own timeout is %v", err, cfg.Timeout)
+		}
+	})
+}
+
+func TestSQLFollowsOnlyTheDeliveredRowsOfABatch(t *testing.T) {
+	refused, broken := errors.New("refused"), errors.New("broken")
+	cfg := task.Config[int]{HandleBatch: func(context.Context, []task.Item[int]) error { return task.BatchError{1: refused} }}
+	var ran []int
+	thenEach(&cfg, func(_ context.Context, item task.Item[int]) error {
+		if ran = append(ran, item.Value); item.Value == 2 {
+			return broken
+		}
+		return nil
+	})
+	failed, _ := errors.AsType[task.BatchError](cfg.HandleBatch(t.Context(), []task.Item[int]{{Value: 0}, {Value: 1}, {Value: 2}}))
+	if !slices.Equal(ran, []int{0, 2}) || len(failed) != 2 || !errors.Is(failed[1], refused) || !errors.Is(failed[2], broken) {
+		t.Errorf("ran %v, failed %v", ran, failed)
+	}
+}
