@@ -1,0 +1,122 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/lastcall/lastcall/internal/database"
+)
+
+const jobVariable = "LASTCALL_BENCH_JOB"
+
+// job is one measurement. Each runs in a process of its own, so that its memory,
+// processor time and profile are its own too.
+type job struct {
+	Role     string
+	Database string
+	Profile  string
+
+	Rows     int           // to expect
+	Workers  int           // per task
+	Work     time.Duration // that the handler sleeps
+	Ordered  bool
+	Doom     bool // fail nine rows in ten for good
+	Wake     bool
+	Inserts  [][]string // for each table, the statements to run in turn
+	For      time.Duration
+	Receiver string
+}
+
+// outcome is what a job measured.
+type outcome struct {
+	Began, Ended time.Time
+	Handled      int
+	PeakMemory   uint64
+	CPU          time.Duration
+	Latencies    []float64 // in milliseconds
+}
+
+func (o outcome) rate() float64 { return float64(o.Handled) / o.Ended.Sub(o.Began).Seconds() }
+
+var roles = map[string]func(context.Context, *sql.DB, job) (outcome, error){
+	"drain":   drainTable,
+	"floor":   drainWithoutLeases,
+	"river":   drainRiver,
+	"latency": timeInserts,
+	"idle":    sitIdle,
+	"post":    postBare,
+}
+
+// run runs the job on the database in a child process.
+func (s *scratch) run(ctx context.Context, j job) (o outcome, err error) {
+	j.Database = s.url
+	spec, err := json.Marshal(j)
+	if err != nil {
+		return o, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return o, err
+	}
+	cmd := exec.CommandContext(ctx, self)
+	cmd.Env, cmd.Stdin, cmd.Stderr = append(os.Environ(), jobVariable+"=stdin"), bytes.NewReader(spec), os.Stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return o, fmt.Errorf("%s: %w", j.Role, err)
+	}
+	if err := json.Unmarshal(out, &o); err != nil {
+		return o, err
+	}
+	if j.Rows > 0 && o.Handled != j.Rows {
+		return o, fmt.Errorf("%s handled %d of %d", j.Role, o.Handled, j.Rows)
+	}
+	return o, nil
+}
+
+func runChild(ctx context.Context) error {
+	var j job
+	if err := json.NewDecoder(os.Stdin).Decode(&j); err != nil {
+		return err
+	}
+	db, err := database.Open(ctx, j.Database, database.Options{})
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	stopProfile, err := startProfile(j.Profile)
+	if err != nil {
+		return err
+	}
+	o, err := roles[j.Role](ctx, db, j)
+	stopProfile()
+	if err != nil {
+		return err
+	}
+	self, err := procfs.Self()
+	if err != nil {
+		return err
+	}
+	status, err := self.NewStatus()
+	if err != nil {
+		return err
+	}
+	o.PeakMemory = status.VmHWM
+	return json.NewEncoder(os.Stdout).Encode(o)
+}
+
+func cpuTime() (time.Duration, error) {
+	self, err := procfs.Self()
+	if err != nil {
+		return 0, err
+	}
+	stat, err := self.Stat()
+	return time.Duration(stat.CPUTime() * float64(time.Second)), err
+}

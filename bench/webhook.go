@@ -1,0 +1,134 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const webhookConfig = `database: ${BENCH_DATABASE}
+log: {level: warn}
+tasks:
+  notes:
+    table: notes
+    pending: done = 0
+    done: done = 1
+    workers: %d
+    webhook: {url: %q}
+`
+
+func (b *bench) webhook(ctx context.Context) error {
+	dir, err := os.MkdirTemp("", "lastcall-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	command, config := filepath.Join(dir, "lastcall"), filepath.Join(dir, "lastcall.yaml")
+	if out, err := exec.CommandContext(ctx, "go", "build", "-C", "..", "-o", command, "./cmd/lastcall").CombinedOutput(); err != nil {
+		return fmt.Errorf("building the command (run the benchmark from its own folder): %w\n%s", err, out)
+	}
+
+	var received atomic.Int64
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if n, err := io.Copy(io.Discard, r.Body); n > 0 && err == nil {
+			received.Add(1)
+		}
+		w.WriteHeader(http.StatusNoContent)
+	}))
+	defer receiver.Close()
+	if err := os.WriteFile(config, fmt.Appendf(nil, webhookConfig, workers, receiver.URL), 0o600); err != nil {
+		return err
+	}
+
+	e := b.databases[len(b.databases)-1]
+	measure := func(send func(*scratch) (outcome, error)) func() (float64, error) {
+		return func() (rate float64, err error) {
+			received.Store(0)
+			err = b.withScratch(ctx, e, func(s *scratch) error {
+				o, err := send(s)
+				rate = o.rate()
+				return err
+			})
+			if err == nil && received.Load() != int64(b.rows) {
+				err = fmt.Errorf("the receiver got %d of %d requests", received.Load(), b.rows)
+			}
+			return rate, err
+		}
+	}
+	rates, err := medians(b.rounds,
+		measure(func(s *scratch) (outcome, error) { return b.runCommand(ctx, s, command, config) }),
+		measure(func(s *scratch) (outcome, error) {
+			return s.run(ctx, job{Role: "post", Rows: b.rows, Receiver: receiver.URL})
+		}))
+	if err == nil {
+		b.recordRates(e.name+", webhook through the command", rates[0], "bare Go client", rates[1], 0.6)
+	}
+	return err
+}
+
+// runCommand times the command from its launch to its exit.
+func (b *bench) runCommand(ctx context.Context, s *scratch, command, config string) (outcome, error) {
+	if err := s.create(ctx, table{name: notes, pending: b.rows}); err != nil {
+		return outcome{}, err
+	}
+	cmd := exec.CommandContext(ctx, command, "run", "--until-empty", config)
+	cmd.Env = append(os.Environ(), "BENCH_DATABASE="+s.url)
+	began := time.Now()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return outcome{}, fmt.Errorf("lastcall run: %w\n%s", err, out)
+	}
+	o := outcome{Began: began, Ended: time.Now(), Handled: b.rows}
+	return o, s.expect(ctx, 0, notes, "done = 0")
+}
+
+// postBare sends requests like the command's, as many at a time, and reads no database.
+func postBare(ctx context.Context, _ *sql.DB, j job) (outcome, error) {
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: workers}}
+	var next, sent atomic.Int64
+	began := time.Now()
+	g, ctx := errgroup.WithContext(ctx)
+	for range workers {
+		g.Go(func() error {
+			for id := next.Add(1); id <= int64(j.Rows); id = next.Add(1) {
+				row := fmt.Appendf(nil, `{"id":%d,"grp":%d,"body":%q,"done":0}`, id, id%groups, body)
+				if err := post(ctx, client, j.Receiver, row); err != nil {
+					return err
+				}
+				sent.Add(1)
+			}
+			return nil
+		})
+	}
+	err := g.Wait()
+	return outcome{Began: began, Ended: time.Now(), Handled: int(sent.Load())}, err
+}
+
+func post(ctx context.Context, client *http.Client, url string, row []byte) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(row))
+	if err != nil {
+		return err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Idempotency-Key", rand.Text())
+	resp, err := client.Do(req)
+	if err != nil {
+		return err
+	}
+	if resp.StatusCode != http.StatusNoContent {
+		err = errors.New(resp.Status)
+	}
+	return errors.Join(err, resp.Body.Close())
+}
