@@ -159,8 +159,10 @@ func (d *Destination[T]) Handle(ctx context.Context, item task.Item[T]) error {
 
 func (d *Destination[T]) send(ctx context.Context, out *delivery, items ...task.Item[T]) error {
 	answer, err := d.sender.send(ctx, out)
-	for _, item := range items {
-		d.format.answered(item, answer)
+	if err == nil || answer.status != 0 {
+		for _, item := range items {
+			d.format.answered(item, answer)
+		}
 	}
 	return err
 }

@@ -1,0 +1,32 @@
+package jetstream_test
+
+import (
+	"strconv"
+	"testing"
+	"time"
+
+	natsjs "github.com/nats-io/nats.go/jetstream"
+
+	"github.com/lastcall/lastcall/internal/sourcetest"
+	"github.com/lastcall/lastcall/jetstream"
+	"github.com/lastcall/lastcall/task"
+)
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	sourcetest.Run(t, func(t *testing.T) sourcetest.Fixture[int] {
+		s := newStream(t, natsjs.StreamConfig{})
+		return sourcetest.Fixture[int]{
+			Durable: true,
+			Source: func() task.Source[int] {
+				return jetstream.New[int](connect(t), jetstream.Config{Stream: s.name, Lease: 2 * time.Second})
+			},
+			Add: func(numbers ...int) {
+				for _, n := range numbers {
+					s.add(strconv.Itoa(n))
+				}
+			},
+			Number: func(n int) int { return n },
+		}
+	})
+}
