@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -12,12 +13,10 @@ import (
 )
 
 const (
-	// A count is reused for restFactor times as long as it took, within these bounds,
-	// so any number of watchers costs a small share of one connection.
-	restFactor       = 20
-	minRest, maxRest = time.Second, 5 * time.Minute
-
-	sourceTimeout = 20 * time.Second
+	restFactor        = 20
+	minRest           = time.Second
+	maxRestAfterError = time.Minute
+	sourceTimeout     = 20 * time.Second
 )
 
 // A counter counts one task's backlog: only when asked, and one count at a time.
@@ -35,6 +34,18 @@ type counter struct {
 type count struct {
 	backlog *task.Backlog // nil without a successful count
 	err     error
+	took    time.Duration
+}
+
+// rest is how long to reuse a count, so that any number of watchers costs a small share of
+// one connection. One slow count, as behind a lock, is not taken for the price of counting,
+// and the end of an outage must show soon.
+func rest(previous, latest count) time.Duration {
+	d := max(restFactor*min(latest.took, cmp.Or(previous.took, latest.took)), minRest)
+	if latest.err != nil {
+		return min(d, maxRestAfterError)
+	}
+	return d
 }
 
 // refresh starts a count if one is due. The channel is closed once none is running.
@@ -56,10 +67,11 @@ func (c *counter) refresh() <-chan struct{} {
 		result := c.count()
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.latest, c.counting = result, nil
+		result.took = time.Since(began)
 		if !c.outdated {
-			c.next = time.Now().Add(min(max(restFactor*time.Since(began), minRest), maxRest))
+			c.next = time.Now().Add(rest(c.latest, result))
 		}
+		c.latest, c.counting = result, nil
 	}()
 	return done
 }

@@ -1,0 +1,26 @@
+package admin
+
+import (
+	"context"
+	"testing"
+	"time"
+)
+
+func TestOnlyCountsThatStaySlowAreReusedForLong(t *testing.T) {
+	quick, slow := count{took: time.Millisecond}, count{took: 3 * time.Second}
+	timedOut := count{took: sourceTimeout, err: context.DeadlineExceeded}
+	for name, c := range map[string]struct {
+		previous, latest count
+		want             time.Duration
+	}{
+		"quick":         {quick, quick, time.Second},
+		"slow at first": {count{}, slow, time.Minute},
+		"slow once":     {quick, slow, time.Second},
+		"slow twice":    {slow, slow, time.Minute},
+		"a long outage": {timedOut, timedOut, time.Minute},
+	} {
+		if got := rest(c.previous, c.latest); got != c.want {
+			t.Errorf("%s: reused for %v, want %v", name, got, c.want)
+		}
+	}
+}
