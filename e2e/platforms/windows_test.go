@@ -70,7 +70,7 @@ database: sqlite:app.db
 setup: schema.sql
 log: {file: logs/lastcall.log}
 stop: {budget: 2m}
-service: {name: notes, display_name: Notes, description: Pushes notes, start: delayed}
+service: {name: notes, display_name: Notes, description: Pushes notes}
 tasks:
   push: {table: notes, pending: pushed = 0, done: pushed = 1, workers: %d, timeout: 2m, webhook: {url: %q}}
 `, workers, hook.URL)))
