@@ -47,14 +47,14 @@ func drainTable(ctx context.Context, db *sql.DB, j job) (outcome, error) {
 		},
 	})
 	app := newApp(t)
-	if j.Doom {
+	if j.Dead { // the failure is expected
 		app = lastcall.New(lastcall.Config{Logger: slog.New(slog.DiscardHandler)})
 		app.Add(t)
 	}
 	o := outcome{Began: time.Now()}
 	err := app.Run(ctx)
 	o.Ended, o.Handled = time.Now(), int(handled.Load())
-	if err != nil && ctx.Err() == nil {
+	if err != nil && ctx.Err() == nil && j.Dead {
 		// Dead rows fail a job. The parent knows how many there should be, and checks.
 		if dead, _ := t.Dead(ctx, 1); len(dead) > 0 {
 			err = nil
@@ -98,6 +98,7 @@ func selectBatch(ctx context.Context, db *sql.DB, after string) (ids []string, e
 
 // workOff runs a job that should leave only the dead rows pending.
 func (b *bench) workOff(ctx context.Context, s *scratch, j job, dead int) (outcome, error) {
+	j.Dead = dead > 0
 	o, err := s.run(ctx, j)
 	if err != nil {
 		return o, err

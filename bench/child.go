@@ -29,6 +29,7 @@ type job struct {
 	Work     time.Duration // that the handler sleeps
 	Ordered  bool
 	Doom     bool // fail nine rows in ten for good
+	Dead     bool // the table will be left with dead rows
 	Wake     bool
 	Inserts  [][]string // for each table, the statements to run in turn
 	For      time.Duration
