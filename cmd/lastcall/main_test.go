@@ -68,6 +68,7 @@ func runScript(t *testing.T, script string, db *testenv.DB) {
 			env.Setenv("NATS", natsURL)
 			env.Setenv("HOOK", server.URL)
 			env.Setenv("FREE", testenv.FreeAddr(t))
+			env.Setenv("FREE2", testenv.FreeAddr(t))
 			env.Setenv("EXAMPLES", examples)
 			env.Setenv("GOCACHE", goCache())
 			env.Setenv("GORACE", "atexit_sleep_ms=0")

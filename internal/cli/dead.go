@@ -80,7 +80,7 @@ func (f *deadFlags) list(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	defer closeTask()
+	defer func() { _ = closeTask() }()
 
 	fetch := f.limit + 1
 	if len(keys) > 0 {
@@ -130,7 +130,7 @@ func (f *deadFlags) mend(cmd *cobra.Command, args []string, did string, do func(
 	if err != nil {
 		return err
 	}
-	defer closeTask()
+	defer func() { _ = closeTask() }() // what was changed is already committed
 
 	n, err := do(t, cmd.Context(), keys...)
 	if err != nil {

@@ -144,7 +144,7 @@ func TestInputPastALimitIsRefusedCheaply(t *testing.T) {
 		"cycle":       {"tasks: &a {<<: *a}", "aliases"},
 		"long values": {"x-a: &a " + strings.Repeat("x", 100_000) + "\nadmin: {expose: [" + strings.Repeat("*a,", 20_000) + "]}", "aliases"},
 		"variables":   {"database: " + strings.Repeat("${BIG}", 20_000), "more than 4 MiB"},
-		"services":    {"on_stop: [" + strings.Repeat("{},", 20_000) + "]", "limit of 500"},
+		"services":    {"on_stop: [" + strings.Repeat("{},", 501) + "]", "limit of 500"},
 		"Latin-1":     {"log: {}\n# caf\xe9\n", "line 2 is not UTF-8"},
 	} {
 		t.Run(name, func(t *testing.T) {
