@@ -1,6 +1,5 @@
 //go:build unix
 
-// Package jetstream tests the real command against NATS servers that are killed under it.
 package jetstream
 
 import (

@@ -139,7 +139,8 @@ func (d *Destination[T]) Check(columns []string) error {
 	return errors.Join(b.faults...)
 }
 
-// Open connects, if the destination keeps a connection. It sends nothing.
+// Open connects, if the destination keeps a connection. It sends nothing. The
+// Field of a fault is a key within the destination's own section, like url.
 func (d *Destination[T]) Open(ctx context.Context) error { return d.sender.open(ctx) }
 
 // Close drops the destination's connections.

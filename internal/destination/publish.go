@@ -50,7 +50,7 @@ func (p *publisher) open(ctx context.Context) error {
 	if errors.Is(err, natsconn.ErrUnreachable) {
 		return err
 	} else if err != nil {
-		return &lastcall.ConfigError{Field: "publish.url", Problem: err.Error()}
+		return &lastcall.ConfigError{Field: "url", Problem: err.Error()}
 	}
 	js, err := natsjs.New(conn)
 	if err != nil {
@@ -60,7 +60,7 @@ func (p *publisher) open(ctx context.Context) error {
 	// Other errors are let pass: an account may publish yet not list streams.
 	if _, err := js.StreamNameBySubject(ctx, p.pattern()); errors.Is(err, natsjs.ErrStreamNotFound) {
 		conn.Close()
-		return &lastcall.ConfigError{Field: "publish.subject", Problem: fmt.Sprintf(
+		return &lastcall.ConfigError{Field: "subject", Problem: fmt.Sprintf(
 			"no stream stores %[1]s: correct the subject, or run: nats stream add NAME --subjects '%[1]s'", p.pattern())}
 	}
 	p.conn, p.publish = conn, jetstream.Publish(js, p.message)

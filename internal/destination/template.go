@@ -97,7 +97,7 @@ func (t template) expand(from values) (string, error) {
 			parts[j] = t.place.escape(part)
 			// No escaping protects these: servers resolve %2E%2E too.
 			if t.place.separator != "" && (part == "" || parts[j] == "." || parts[j] == "..") {
-				return "", fmt.Errorf("{%s} is %.80q, which cannot stand in %s: a part may not be NULL, empty, . or ..", hole.name, value, t.place.name)
+				return "", fmt.Errorf("{%s} is %.80q, which cannot stand in %s: a part may not be NULL, empty, or one or two dots", hole.name, value, t.place.name)
 			}
 		}
 		out.WriteString(t.literals[i])
