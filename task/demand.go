@@ -37,12 +37,13 @@ func (e *engine[T]) demand(now time.Time) (Demand, time.Duration) {
 		return Demand{}, 0
 	}
 
-	// Retries go first, but leave a quarter of the window to fresh items. A lone slot alternates.
-	window := slots + ahead
-	retries := window - max(window/4, 1) - e.heldRetries
-	if window == 1 && !e.retryWasLast {
-		retries = 1
+	// Retries go first, but leave a quarter of the workers to fresh items. A lone worker alternates.
+	// Retries are claimed ahead by their own pace: they are often timeouts, where fresh items are quick.
+	window, share := slots+ahead, slots-max(slots/4, 1)
+	if share == 0 && !e.retryWasLast {
+		share = 1
 	}
+	retries := share + min(e.retryMeter.ahead(now, e.cfg.Workers), ahead)*3/4 - e.heldRetries
 	e.retryWasLast = false
 	d := Demand{
 		Fresh:   e.fresh.allow(now, room),

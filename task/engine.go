@@ -74,6 +74,7 @@ type engine[T any] struct {
 	claimOutage  error
 	settleOutage error
 	meter        meter
+	retryMeter   meter
 	pacer        pacer
 	fresh        breaker
 	retries      breaker

@@ -53,6 +53,9 @@ func (e *engine[T]) finish(w *worker[T], err error, interrupted bool, began time
 	if !w.abandoned {
 		e.stats.Durations.observe(now.Sub(began))
 		e.meter.observe(now, now.Sub(began), len(w.jobs))
+		if w.jobs[0].retry {
+			e.retryMeter.observe(now, now.Sub(began), len(w.jobs))
+		}
 		for i, j := range w.jobs {
 			e.route(j, results[i])
 		}

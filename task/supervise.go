@@ -26,7 +26,7 @@ func (e *engine[T]) supervise() {
 		e.mu.Lock()
 		e.relieveSettlers(now)
 		if len(e.queue) > 0 && e.busy == e.cfg.Workers && !e.queue[0].single && now.Sub(e.queue[0].claimed) > hoardLimit {
-			e.meter = meter{}
+			e.meter, e.retryMeter = meter{}, meter{}
 			e.handBackQueue()
 		}
 		stuck := e.newlyStuck(now)

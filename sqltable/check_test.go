@@ -1,0 +1,133 @@
+package sqltable_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/testenv"
+	"github.com/lastcall/lastcall/sqltable"
+	"github.com/lastcall/lastcall/task"
+)
+
+func wantFaults(t *testing.T, err error, faults ...string) {
+	t.Helper()
+	for _, fault := range faults {
+		if !errors.Is(err, lastcall.ErrConfig) || !strings.Contains(err.Error(), fault) {
+			t.Errorf("no fault %q in:\n%v", fault, err)
+		}
+	}
+}
+
+func TestCheckListsEveryFault(t *testing.T) {
+	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
+		notes(db, "a")
+		table := sqltable.New[sqltable.Row](db.DB, sqltable.Config{
+			Table: "notes", Key: []string{"v"}, Pending: "snet = 0", Done: "sent = = 1", Failed: "result = :error",
+			Sort: "id; DROP TABLE notes", Version: "rev", Columns: []string{"bdoy"}, JSON: []string{"doc"}, Lease: time.Millisecond,
+		})
+		table.SQL("UPDATE nowhere SET a = 1", "SELECT :nothing")
+		_, err := table.Check(t.Context(), "notes")
+		wantFaults(t, err, "Key: v is not unique", "CREATE UNIQUE INDEX", "Pending: ", "Done: ", "Failed: :error", "Sort: ", "Version: ", "Columns: ", "JSON: ", "Lease: ", "SQL[0]: ", "SQL[1]: :nothing")
+
+		_, err = sqltable.New[note](db.DB, sqltable.Config{Table: "notse", Delete: true}).Check(t.Context(), "notes")
+		wantFaults(t, err, "Table: there is no table")
+	})
+}
+
+func TestCheckChangesNothingAndItsAdviceWorks(t *testing.T) {
+	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
+		cfg := notes(db, "a", "b")
+		cfg.OrderedBy, cfg.Created = "g", "v"
+		table := sqltable.New[note](db.DB, cfg)
+		found, err := table.Check(t.Context(), "notes")
+		if must(t, err); found.SideExists || found.Backlog.Pending != 2 || found.Backlog.Oldest.Unix() != 1 || found.Sample.Value.Body != "a" || len(found.Advice) != 2 {
+			t.Fatalf("%+v", found)
+		}
+		for _, advice := range found.Advice {
+			_, statement, _ := strings.Cut(advice, "run: ")
+			db.MustExec(statement)
+		}
+		for _, statement := range found.SideDDL {
+			db.MustExec(statement)
+		}
+		if found, err = table.Check(t.Context(), "notes"); err != nil || !found.SideExists || len(found.Advice) > 0 {
+			t.Errorf("%+v, %v", found, err)
+		}
+		if found, err = table.Check(t.Context(), "Renamed task"); err != nil || len(found.OtherSideTables) != 1 {
+			t.Errorf("%+v, %v", found, err)
+		}
+
+		cfg.OrderedBy = ""
+		_, err = sqltable.New[note](db.DB, cfg).Check(t.Context(), "notes")
+		wantFaults(t, err, `was made for ordered_by "g"`)
+		cfg.SideTable = "notes"
+		_, err = sqltable.New[note](db.DB, cfg).Check(t.Context(), "notes")
+		wantFaults(t, err, "lacks the comment")
+	})
+}
+
+func TestTwoTasksOnOneTableNeedTheirOwnMarks(t *testing.T) {
+	db := testenv.NewDB(t, testenv.SQLite)
+	cfg := notes(db)
+	open(t, db, cfg)
+	for fault, other := range map[string]sqltable.Config{"Pending: ": cfg, "Delete: ": {Table: "notes", Delete: true}} {
+		_, err := sqltable.New[note](db.DB, other).Open(t.Context(), task.OpenOptions{Task: "other"})
+		wantFaults(t, err, fault)
+	}
+}
+
+func TestRowsMapToJSON(t *testing.T) {
+	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
+		db.MustExec(db.Pick(
+			`CREATE TABLE "Odd Name" (k blob PRIMARY KEY, "to" text, big integer, price decimal(6,2), ratio real, doc json, txt text, at datetime, day date, nothing_ text)`,
+			`CREATE TABLE "Odd Name" (k bytea PRIMARY KEY, "to" text, big bigint, price numeric(6,2), ratio float8, doc jsonb, txt text, at timestamptz, day date, nothing_ text)`,
+			"CREATE TABLE `Odd Name` (k binary(2) PRIMARY KEY, `to` text, big bigint, price decimal(6,2), ratio float, doc json, txt text, at datetime(3), day date, nothing_ text)"))
+		db.MustExec("INSERT INTO "+db.Pick(`"Odd Name"`, `"Odd Name"`, "`Odd Name`")+` VALUES (?, 'ü<"', 9007199254740993, 12.25, 0.1, '{"a": [1]}', '[2]', `+
+			db.Pick("'2024-02-03 04:05:06.5'", "'2024-02-03 05:05:06.5+01'", "'2024-02-03 04:05:06.5'")+", '2024-02-03', NULL)", []byte{0, 0xff})
+		var got string
+		source := sqltable.New[sqltable.Row](db.DB, sqltable.Config{Table: `"Odd Name"`, Delete: true, JSON: []string{"txt"}})
+		_, err := drain(t, task.Config[sqltable.Row]{Source: source, Attempts: 1, Handle: func(_ context.Context, it task.Item[sqltable.Row]) error {
+			text, err := it.Value.MarshalJSON()
+			to, _ := it.Value.Bytes("to")
+			got = fmt.Sprintf("%s %s %v", text, to, json.Valid(text))
+			return err
+		}})
+		const want = `{"k":"AP8=","to":"ü<\"","big":9007199254740993,"price":"12.25","ratio":0.1,"doc":{"a":[1]},"txt":[2],` +
+			`"at":"2024-02-03T04:05:06.5Z","day":"2024-02-03","nothing_":null} ü<" true`
+		if must(t, err); got != want {
+			t.Errorf("\n got %s\nwant %s", got, want)
+		}
+	})
+}
+
+// A key that does not survive the trip through Go would leave its row claimed for ever.
+func TestKeysOfEveryType(t *testing.T) {
+	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
+		keys := map[testenv.Kind]map[string]string{
+			testenv.SQLite:   {"datetime": "('2024-02-03T04:05:06Z'), ('2024-02-03 04:05:06')", "": "(1), ('1'), (1.5), (x'31')", "text COLLATE NOCASE": "('a'), ('B'), ('')", "integer": "(-9223372036854775808), (9223372036854775807)"},
+			testenv.Postgres: {"uuid": "(gen_random_uuid()), (gen_random_uuid())", "timestamptz": "(now()), (now() + '1 us')", "numeric": "(10), (9.50)", `text COLLATE "C"`: `('NULL'), ('\'), (' '), ('')`, "char(5)": "('a'), ('b')"},
+			testenv.MySQL:    {"bigint unsigned": "(1), (18446744073709551614), (18446744073709551615)", "datetime(6)": "('2024-02-03 04:05:06.000001'), ('2024-02-03 04:05:06.000002')", "decimal(25,0)": "(1234567890123456789012341), (1234567890123456789012342)", "varchar(9) CHARSET latin1": "('é'), ('b')", "enum('z','a')": "('z'), ('a')"},
+		}[db.Kind]
+		n := 0
+		for kind, values := range keys {
+			n++
+			name := fmt.Sprint("keys", n)
+			db.MustExec("CREATE TABLE " + name + " (k " + kind + " PRIMARY KEY)")
+			db.MustExec("INSERT INTO " + name + " VALUES " + values)
+			rows := db.Int("SELECT count(*) FROM " + name)
+			source := sqltable.New[struct{}](db.DB, sqltable.Config{Table: name, Delete: true, SideTable: name + "_side"})
+			tk, err := drain(t, task.Config[struct{}]{Source: source, Workers: 2, Handle: func(_ context.Context, it task.Item[struct{}]) error {
+				return map[int]error{1: errors.New("so that the key is read from the side table too")}[it.Attempt]
+			}})
+			if err != nil || tk.Stats().Done != int64(rows) || db.Int("SELECT count(*) FROM "+name) != 0 {
+				t.Errorf("%s: %v, %+v", kind, err, tk.Stats())
+			}
+		}
+	})
+}
