@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"slices"
+	"strings"
 )
 
 // Findings are what lastcall check reports of a config with no faults.
@@ -54,28 +55,30 @@ func (p *Plan) Check(ctx context.Context) (Findings, error) {
 	}
 	findings.Orphans = orphans(findings.Tasks)
 
-	if provider := p.provider(scratch != ""); provider != "" {
-		if !p.Sound() { // run would have gone on to provide them, so they are no faults of its
-			found = slices.DeleteFunc(found, func(pr problem) bool { return pr.absence })
-		}
-		for i, pr := range found {
-			if pr.absence && !pr.outage {
-				found[i].Problem += " (check does not run " + provider + ")"
+	var all problems
+	for _, pr := range found {
+		if provider := p.provider(pr, findings.Rehearsed); provider != "" {
+			if !p.Sound() {
+				continue // likely no fault at all, and there are real ones to list
 			}
+			pr.Problem += " (check does not run " + provider + ")"
 		}
+		all = append(all, pr)
 	}
 	for _, f := range p.faults {
-		found = append(found, problem{Fault: f})
+		all = append(all, problem{Fault: f})
 	}
-	return findings, found.err()
+	return findings, all.err()
 }
 
-// provider names what run would start that might create a missing table.
-func (p *Plan) provider(rehearsed bool) string {
+// provider names what run would start that might mend pr, if anything.
+func (p *Plan) provider(pr problem, rehearsed bool) string {
 	switch {
+	case !pr.absence:
+		return ""
 	case len(p.programs) > 0:
 		return "programs"
-	case p.file.Setup != "" && !rehearsed:
+	case p.file.Setup != "" && !rehearsed && strings.HasSuffix(pr.Key, ".table"):
 		return "setup"
 	}
 	return ""
