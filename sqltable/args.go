@@ -71,18 +71,22 @@ func (a *args) keyList(keys []key, open, end string) string {
 }
 
 // ranges returns the condition for keys that form a few runs of integers, as serial keys mostly do, or else "".
-func (a *args) ranges(refs []string, keys []key) string {
+func (a *args) ranges(refs []string, keys []key, between func(ref string, from, to int64) string) string {
 	if len(refs) > 1 || !a.key[0].dense || !allInts(keys) {
 		return ""
 	}
 	var terms []string
 	for _, run := range runsOf(keys) {
-		terms = append(terms, refs[0]+" BETWEEN "+a.int(run[0])+" AND "+a.int(run[1]))
+		terms = append(terms, between(refs[0], run[0], run[1]))
 	}
 	if terms == nil {
 		return ""
 	}
 	return "(" + strings.Join(terms, " OR ") + ")"
+}
+
+func (a *args) between(ref string, from, to int64) string {
+	return ref + " BETWEEN " + a.int(from) + " AND " + a.int(to)
 }
 
 // rows and entries return the condition for these keys in the user's table and in the side table.

@@ -210,7 +210,7 @@ func (r *round[T]) claimFresh(ctx context.Context, found []candidate) error {
 		return nil
 	}
 	r.keep(c, won, since)
-	return r.deliver(ctx, c, rows, true)
+	return r.deliver(ctx, c, rows)
 }
 
 // claimOnServer inserts in a statement of its own, so that no frozen process holds an uncommitted

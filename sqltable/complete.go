@@ -53,18 +53,11 @@ func (s *store) complete(ctx context.Context, tx *sql.Tx, c completion) error {
 	if err != nil {
 		return err
 	}
-	var changed []*receipt
-	// A row that is gone or no longer pending was cancelled, or marked by its receiver.
-	pending, _ := partition(c.rows, func(r *receipt) bool {
-		row, ok := rows[r.key]
-		if ok && s.fingerprinted() && row.fingerprint != r.fingerprint {
-			changed = append(changed, r)
-		}
-		return ok
-	})
-	if len(changed) > 0 {
+	if changed, _ := partition(c.rows, func(r *receipt) bool { return r.changedIn(rows) }); len(changed) > 0 {
 		return &setAside{rows: changed}
 	}
+	// A row that is gone or no longer pending was cancelled, or marked by its receiver.
+	pending, _ := partition(c.rows, func(r *receipt) bool { _, ok := rows[r.key]; return ok })
 	if c.inTx != nil && len(pending) > 0 {
 		if err := c.inTx(ctx, tx); err != nil {
 			return err

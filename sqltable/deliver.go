@@ -35,7 +35,8 @@ func (f *corrections) handBack(r *receipt, delay time.Duration) {
 
 // deliver re-reads the rows of a claim, unless they were read under the claim's own lock,
 // corrects the entries, and adds the rows that may run to the round.
-func (r *round[T]) deliver(ctx context.Context, c *claim, rows map[key]valueRow[T], fresh bool) (err error) {
+func (r *round[T]) deliver(ctx context.Context, c *claim, rows map[key]valueRow[T]) (err error) {
+	fresh := c.from == 0
 	ctx = lastcall.Finishing(ctx) // the task hands the rows back if it is stopping
 	defer func() {
 		if err != nil {
@@ -87,7 +88,7 @@ func (r *round[T]) deliver(ctx context.Context, c *claim, rows map[key]valueRow[
 					continue
 				}
 			}
-			if row.err == nil && r.fingerprinted() && receipt.refresh(row.fingerprint, fresh) {
+			if row.err == nil && r.fingerprinted() && receipt.refresh(row.fingerprint) {
 				fix.restamp = append(fix.restamp, receipt)
 			}
 			ready = append(ready, receipt)
@@ -119,12 +120,15 @@ func (r *round[T]) deliver(ctx context.Context, c *claim, rows map[key]valueRow[
 
 // refresh follows the row's fingerprint, and reports whether the entry must be told before the row runs.
 // A changed row is new work: it gets a new delivery id and fresh attempts.
-func (r *receipt) refresh(fingerprint int64, fresh bool) bool {
+func (r *receipt) refresh(fingerprint int64) bool {
 	if r.stamped && r.fingerprint == fingerprint {
 		return false
 	}
-	if r.stamped && !fresh {
-		r.seed, r.attempts, r.changes = r.claim.token, 0, r.changes+1
+	if r.stamped && r.claim.from != 0 {
+		r.seed, r.attempts = r.claim.token, 0
+		if r.claim.from != stateWaiting { // an edit between attempts is no sign of a loop
+			r.changes++
+		}
 	}
 	r.fingerprint, r.stamped = fingerprint, true
 	return true

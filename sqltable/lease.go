@@ -21,7 +21,7 @@ type claim struct {
 	// receipts does not change once the claim is kept.
 	receipts []*receipt
 	open     atomic.Int32
-	suspects bool
+	from     state     // of the entries before the claim; 0 if there were none
 	renewed  time.Time // guarded by store.mu
 }
 
@@ -56,6 +56,12 @@ type receipt struct {
 }
 
 func (r *receipt) rowKey() key { return r.key }
+
+// changedIn reports whether the row is still pending, but no longer the one that was delivered.
+func (r *receipt) changedIn(rows map[key]snapshot) bool {
+	row, pending := rows[r.key]
+	return pending && row.fingerprint != r.fingerprint
+}
 
 func keysOf(receipts []*receipt) []key { return mapped(receipts, (*receipt).rowKey) }
 

@@ -175,9 +175,17 @@ func (mysql) typed(c *column, placeholder string) string {
 	return placeholder
 }
 
-// in uses no ranges: a locking read of one also waits for the row after it.
 func (mysql) in(a *args, refs []string, keys []key) string {
+	// A locking read of a range also waits for the row after it, so that row must be one of ours.
+	ranges := a.ranges(refs, keys, func(ref string, from, to int64) string {
+		if from == to {
+			return ref + " = " + a.int(to)
+		}
+		return a.between(ref, from, to-1) + " OR " + ref + " = " + a.int(to)
+	})
 	switch {
+	case ranges != "":
+		return ranges
 	case len(refs) == 1:
 		return refs[0] + " IN (" + a.keyList(keys, "", "") + ")"
 	case len(keys) == 1: // MariaDB uses no index for a list of one row

@@ -200,7 +200,7 @@ func (postgres) typed(c *column, placeholder string) string {
 }
 
 func (p postgres) in(a *args, refs []string, keys []key) string {
-	if ranges := a.ranges(refs, keys); ranges != "" {
+	if ranges := a.ranges(refs, keys, a.between); ranges != "" {
 		return ranges
 	}
 	arrays := p.keyArrays(a, keys)

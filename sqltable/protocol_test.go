@@ -59,6 +59,23 @@ func TestEditsInFlight(t *testing.T) {
 	})
 }
 
+func TestEditsBetweenAttemptsStartAfresh(t *testing.T) {
+	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
+		cfg := notes(db, "a")
+		cfg.Version = "v"
+		session, ids := open(t, db, cfg), map[string]bool{}
+		for range 5 {
+			d := claim(t, session, 1)[0]
+			if ids[d.Item.ID] || d.Item.Attempt != 1 || d.Err != nil {
+				t.Fatalf("after %d edits: %+v", len(ids), d)
+			}
+			ids[d.Item.ID] = true
+			must(t, settle(t, session, d, task.Retry, errors.New("down")))
+			db.MustExec("UPDATE notes SET v = v + 1")
+		}
+	})
+}
+
 func TestWrongMarkFailsTheTask(t *testing.T) {
 	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
 		cfg := notes(db, "a")

@@ -135,7 +135,7 @@ func (r *round[T]) suspectRoom() int {
 		return 0
 	}
 	for _, c := range r.claimsOlderThan(0) {
-		if c.suspects {
+		if c.from == stateSuspect {
 			company -= int(c.open.Load())
 		}
 	}
@@ -237,7 +237,7 @@ type selection struct {
 // take claims existing entries, delivers their rows, and returns how many entries it found.
 func (r *round[T]) take(ctx context.Context, pick selection) (int, error) {
 	c := r.newClaim()
-	c.suspects = pick.from == stateSuspect
+	c.from = pick.from
 	var since time.Time
 	var taken []*receipt
 	var found int
@@ -269,7 +269,7 @@ func (r *round[T]) take(ctx context.Context, pick selection) (int, error) {
 		c.receipts = taken
 		r.addStray(c)
 	}
-	if found < pick.limit && c.suspects {
+	if found < pick.limit && c.from == stateSuspect {
 		r.lookIn(0) // for those with more crashes
 	}
 	if err != nil || len(taken) == 0 {
@@ -279,7 +279,7 @@ func (r *round[T]) take(ctx context.Context, pick selection) (int, error) {
 		r.finder.taken(t.group)
 	}
 	r.keep(c, taken, since)
-	return found, r.deliver(ctx, c, nil, false)
+	return found, r.deliver(ctx, c, nil)
 }
 
 func (s *store) lockEntries(ctx context.Context, tx *sql.Tx, c *claim, pick selection) (receipts []*receipt, err error) {

@@ -81,8 +81,8 @@ func (s *store) Settle(ctx context.Context, results []task.Result) error {
 // roundUp keeps five bits of a delay, so that jittered retries fall into a few statements.
 func roundUp(d time.Duration) time.Duration {
 	d = min(max(d, 0), 100*365*24*time.Hour)
-	step := time.Duration(1) << max(bits.Len64(uint64(d))-5, 0)
-	return (d + step - 1) / step * step
+	low := time.Duration(1)<<max(bits.Len64(uint64(d))-5, 0) - 1
+	return (d + low) &^ low
 }
 
 // park records retries, hand-backs and abandoned rows in one transaction.
@@ -94,9 +94,7 @@ func (s *store) park(ctx context.Context, parked map[parking][]*receipt) error {
 		for how, receipts := range parked {
 			switch how.outcome {
 			case task.Retry:
-				err = s.updateEntries(ctx, tx, receipts, func(a *args) string {
-					return a.park(stateWaiting.String(), how.delay) + a.countFailure(how.reason)
-				})
+				err = s.retry(ctx, tx, receipts, how)
 			case task.Abandoned:
 				err = s.updateEntries(ctx, tx, receipts, func(a *args) string {
 					return "state = " + stateAbandoned.String() + ", due_ms = " + a.fromNow(s.lease)
@@ -121,6 +119,30 @@ func (s *store) park(ctx context.Context, parked map[parking][]*receipt) error {
 			} else {
 				r.recorded = true
 			}
+		}
+	}
+	return nil
+}
+
+// retry makes rows wait for their next attempt. One that changed in flight is handed back instead, for its next claim to count that.
+func (s *store) retry(ctx context.Context, tx *sql.Tx, receipts []*receipt, how parking) error {
+	for batch := range slices.Chunk(receipts, s.syntax.maxKeys) {
+		var changed []*receipt
+		if s.fingerprinted() {
+			rows, err := s.snapshots(ctx, tx, s.printSpec, keysOf(batch), "")
+			if err != nil {
+				return err
+			}
+			changed, batch = partition(batch, func(r *receipt) bool { return r.changedIn(rows) })
+		}
+		if err := s.handBack(ctx, tx, changed, 0); err != nil {
+			return err
+		}
+		err := s.updateEntries(ctx, tx, batch, func(a *args) string {
+			return a.park(stateWaiting.String(), how.delay) + ", changes = NULL" + a.countFailure(how.reason)
+		})
+		if err != nil {
+			return err
 		}
 	}
 	return nil
@@ -229,9 +251,7 @@ func (s *store) bury(ctx context.Context, tx *sql.Tx, receipts []*receipt) error
 	}
 	// What failed is no longer what the row says, so it goes again.
 	edited, dying := partition(owned, func(r *receipt) bool {
-		row, pending := rows[r.key]
-		r.refusal = nil
-		if pending && !r.doomed && row.fingerprint != r.fingerprint && s.fingerprinted() {
+		if r.refusal = nil; !r.doomed && r.changedIn(rows) {
 			r.refusal = task.ErrSuperseded
 		}
 		return r.refusal != nil

@@ -211,7 +211,7 @@ func (sqlite) exact(c *column, ref string) string {
 func (sqlite) typed(_ *column, placeholder string) string { return placeholder }
 
 func (sqlite) in(a *args, refs []string, keys []key) string {
-	if ranges := a.ranges(refs, keys); ranges != "" {
+	if ranges := a.ranges(refs, keys, a.between); ranges != "" {
 		return ranges
 	}
 	if len(refs) == 1 {

@@ -56,7 +56,7 @@ func (s tickSource) Open(context.Context, OpenOptions) (Session[time.Time], erro
 		if now.Before(due) {
 			return nil, due.Sub(now), nil
 		}
-		due = due.Add((now.Sub(due)/every + 1) * every)
+		due = now.Add(every - now.Sub(due)%every)
 		return []time.Time{now}, 0, nil
 	}}, nil
 }

@@ -49,8 +49,8 @@ type Bucket struct {
 }
 
 func newHistogram() (h Histogram) {
-	for _, ms := range []time.Duration{1, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000, 300_000} {
-		h.Buckets = append(h.Buckets, Bucket{UpTo: lastcall.Duration(ms * time.Millisecond)})
+	for _, ms := range []int{1, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000, 300_000} {
+		h.Buckets = append(h.Buckets, Bucket{UpTo: lastcall.Duration(time.Duration(ms) * time.Millisecond)})
 	}
 	return h
 }

@@ -187,10 +187,8 @@ func (s *suite[T]) retries() {
 	s.must(s.start(task.Config[T]{Attempts: 3, Backoff: task.Backoff{Min: backoff}, UntilEmpty: true}, func(_ context.Context, _, attempt int) error {
 		if attempt == 1 {
 			panic("first")
-		} else if attempt == 2 {
-			return errors.New("second")
 		}
-		return nil
+		return map[int]error{2: errors.New("second")}[attempt]
 	}).wait())
 	calls := s.callsOf(1)
 	if len(calls) != 3 {

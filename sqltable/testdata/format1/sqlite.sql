@@ -1,0 +1,25 @@
+-- A side table as format 1 wrote it. Never edit this file: every later version must open it.
+CREATE TABLE notes (id integer PRIMARY KEY, body text, sent integer NOT NULL, v integer NOT NULL, g varchar(10));
+INSERT INTO notes VALUES (1, 'claimed', 0, 1, 'a'), (2, 'waiting', 0, 2, 'b'), (3, 'dead', 0, 3, 'c');
+CREATE TABLE IF NOT EXISTS "lastcall_notes" ( -- lastcall format=1&key=id&ordered_by=g&table=notes
+  key_1 INTEGER NOT NULL,
+  state smallint NOT NULL,
+  token bigint NOT NULL,
+  due_ms bigint NOT NULL,
+  seed bigint NOT NULL,
+  fingerprint bigint,
+  content bigint,
+  row_group bigint,
+  claimed_group bigint,
+  attempts integer,
+  crashes integer,
+  lone_crashes integer,
+  changes integer,
+  last_error text,
+  PRIMARY KEY (key_1)
+);
+CREATE INDEX IF NOT EXISTS "lastcall_notes_due" ON "lastcall_notes" (state, due_ms);
+CREATE UNIQUE INDEX IF NOT EXISTS "lastcall_notes_group" ON "lastcall_notes" (claimed_group);
+INSERT INTO lastcall_notes VALUES (1, 1, 3777950430929767775, 1700000000000, 4242424242424242421, 3747949369454838467, NULL, -5808556873153909620, -5808556873153909620, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO lastcall_notes VALUES (2, 7, 0, 1700000000000, 4242424242424242421, 5280404314044432734, NULL, -5808553574619024987, NULL, 1, NULL, NULL, NULL, 'status 503');
+INSERT INTO lastcall_notes VALUES (3, 8, 0, 1700000000000, 4242424242424242421, 2085426215796254903, 2085426215796254903, -5808554674130653198, NULL, 1, NULL, NULL, NULL, 'status 422');
