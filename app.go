@@ -216,7 +216,7 @@ func (a *App) failStart(st *stage) {
 			u.stack = stacks.Service(u.label)
 		}
 	}
-	err := fmt.Errorf("not ready after %v: %s (a service must call lastcall.Ready)", a.cfg.StartTimeout, strings.Join(late, ", "))
+	err := fmt.Errorf("not ready after %v: %s (raise the start timeout if it needs longer; a service written in Go must call lastcall.Ready)", a.cfg.StartTimeout, strings.Join(late, ", "))
 	a.faults = append(a.faults, err)
 	a.askLocked(err.Error())
 }

@@ -231,6 +231,34 @@ func TestEveryEarlyEndIsAFailure(t *testing.T) {
 	}
 }
 
+func TestFailureBesideACancellationIsNotClean(t *testing.T) {
+	full := errors.New("disk full")
+	for _, c := range []struct {
+		err  error
+		code int
+	}{
+		{errors.Join(context.Canceled, nil), 0},
+		{errors.Join(context.Canceled, fmt.Errorf("read: %w", context.Canceled)), 0},
+		{fmt.Errorf("%w: %w", errors.New("fetch ended"), context.Canceled), 0},
+		{errors.Join(context.Canceled, full), 1},
+		{fmt.Errorf("flush: %w", errors.Join(full, context.Canceled)), 1},
+	} {
+		withApp(t, lastcall.Config{}, func(b *bench) {
+			b.Add(lastcall.Func("writer", func(ctx context.Context) error { <-ctx.Done(); return c.err }))
+			if err := b.run(time.Second, c.code); errors.Is(err, full) != (c.code == 1) {
+				t.Errorf("returning %q: Run's error = %v", c.err, err)
+			}
+		})
+	}
+}
+
+func TestEarlyCutOffAloneIsAFailure(t *testing.T) {
+	withApp(t, lastcall.Config{}, func(b *bench) {
+		b.Add(lastcall.Func("early", func(context.Context) error { return lastcall.ErrCutOff }))
+		_ = b.run(0, 1)
+	})
+}
+
 func TestStartTimeoutNamesWhoIsNotReady(t *testing.T) {
 	withApp(t, lastcall.Config{}, func(b *bench) {
 		b.Add(b.plain("fine"), service{name: "mute", run: func(ctx context.Context) error { <-ctx.Done(); return nil }})
@@ -284,9 +312,9 @@ func TestRestartBacksOffAndGivesUp(t *testing.T) {
 func TestConfigFaultsComeAtOnceAndClosersStillRun(t *testing.T) {
 	withApp(t, lastcall.Config{Budget: 5 * time.Second, LameDuck: 5 * time.Second}, func(b *bench) {
 		b.Add(b.closer("db")).Timeout = -1
-		b.Add(b.plain("a"), nil, lastcall.Func("empty", nil))
+		b.Add(b.plain("a"), nil, lastcall.Restart(lastcall.Func("empty", nil), lastcall.RestartPolicy{MinDelay: -1}))
 		err := b.run(0, 2)
-		for _, want := range []string{"Phase.Timeout", "nil service", "empty: ", "fill the budget"} {
+		for _, want := range []string{"Phase.Timeout", "nil service", "empty: ", "made from nil", "RestartPolicy", "fill the budget"} {
 			if !strings.Contains(fmt.Sprint(err), want) {
 				t.Errorf("error lacks %q: %v", want, err)
 			}

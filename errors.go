@@ -1,6 +1,11 @@
 package lastcall
 
-import "errors"
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+)
 
 var (
 	// ErrConfig marks a fault in a configuration. The error of [App.Run] wraps it for exit code 2.
@@ -46,4 +51,17 @@ func verdict(faults []error) (int, error) {
 		joined[i] = err
 	}
 	return code, errors.Join(joined...)
+}
+
+var joinType = reflect.TypeOf(errors.Join(context.Canceled))
+
+// onlyCancelled reports whether err tells of a cancellation and nothing else. The parts of an
+// [errors.Join] are separate errors, as in Join(ctx.Err(), w.Flush()); several %w describe one.
+func onlyCancelled(err error) bool {
+	for e := err; e != nil; e = errors.Unwrap(e) {
+		if joined, ok := e.(interface{ Unwrap() []error }); ok && reflect.TypeOf(e) == joinType {
+			return !slices.ContainsFunc(joined.Unwrap(), func(part error) bool { return !onlyCancelled(part) })
+		}
+	}
+	return errors.Is(err, context.Canceled)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lastcall/lastcall/internal/scope"
+	"github.com/lastcall/lastcall/internal/trait"
 )
 
 // RestartPolicy says how often, and how soon, [Restart] runs a failed service again.
@@ -27,11 +28,19 @@ func Restart(s Service, policy RestartPolicy) Service {
 	if s == nil {
 		return nil
 	}
+	fault := policy.validate()
 	policy.Max = cmp.Or(policy.Max, 5)
 	policy.MinDelay = cmp.Or(policy.MinDelay, 100*time.Millisecond)
 	policy.MaxDelay = max(cmp.Or(policy.MaxDelay, 10*time.Second), policy.MinDelay)
 	policy.ResetAfter = cmp.Or(policy.ResetAfter, time.Minute)
-	return &restarter{wrapper{Service: s}, policy}
+	return &restarter{wrapper{trait.New(trait.Values{Validate: func() error { return fault }}), s}, policy}
+}
+
+func (p RestartPolicy) validate() error {
+	if d := min(p.MinDelay, p.MaxDelay, p.ResetAfter); d < 0 {
+		return &ConfigError{"RestartPolicy", fmt.Sprintf("%v is negative; give a positive duration, or none for the default", d)}
+	}
+	return nil
 }
 
 type restarter struct {

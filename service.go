@@ -2,6 +2,7 @@ package lastcall
 
 import (
 	"context"
+	"errors"
 	"io"
 	"time"
 
@@ -130,7 +131,8 @@ type wrapper struct {
 func (w *wrapper) Unwrap() Service { return w.Service }
 
 // Job marks a service that may finish: returning nil is success. An app that has jobs
-// stops when all have finished. A job that the stop interrupts makes the run a failure.
+// stops when all have finished. A job that the stop interrupts returns ctx.Err(), which
+// makes the run a failure.
 // The result has an Unwrap method that returns s.
 func Job(s Service) Service {
 	if s == nil {
@@ -147,8 +149,10 @@ func traitsOf(s Service) (merged trait.Values) {
 		merged.Outermost = merged.Outermost || v.Outermost
 		merged.Hook = merged.Hook || v.Hook
 		merged.Always = merged.Always || v.Always
-		if merged.Validate == nil {
+		if outer := merged.Validate; outer == nil {
 			merged.Validate = v.Validate
+		} else if v.Validate != nil {
+			merged.Validate = func() error { return errors.Join(outer(), v.Validate()) }
 		}
 		w, ok := s.(interface{ Unwrap() Service })
 		if !ok {

@@ -114,7 +114,7 @@ func (a *App) noteReturn(u *unit, err error) {
 	}
 	u.returnedAt = time.Now()
 	stopping := scope.Closed(a.stopping)
-	obeyed := stopping && !fromHook && errors.Is(err, context.Canceled)
+	obeyed := stopping && !fromHook && onlyCancelled(err)
 	switch {
 	case u.traits.Job && err == nil:
 		u.state = StateFinished
@@ -134,6 +134,9 @@ func (a *App) noteReturn(u *unit, err error) {
 			err = errReturnedEarly
 		}
 		u.state, u.stack = StateFailed, scope.PanicStack(err)
+		if errors.Is(err, ErrCutOff) && !errors.Is(err, ErrConfig) {
+			err = errors.New(err.Error()) // with no stop to cut it off, this is a failure
+		}
 		a.blameLocked(u, err)
 		if !errors.Is(err, ErrConfig) { // Run's caller prints those, and they read best unquoted
 			a.log.write(slog.LevelError, "service failed", scope.WithPanicStack(err, "service", u.name, "error", err)...)
