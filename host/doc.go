@@ -6,7 +6,8 @@
 //   - Anywhere: SIGTERM or SIGINT stops the app, a second signal aborts its work,
 //     and a third exits at once with code 3.
 //   - Under systemd: it reports readiness, status and the stop, extends the
-//     start and stop timeouts, and feeds the watchdog.
+//     start and stop timeouts, and feeds the watchdog. A crash ends in SIGABRT, as
+//     with GOTRACEBACK=crash, because exit code 2 means a bad configuration.
 //   - As a Windows service: it accepts stop, preshutdown and shutdown, advances the
 //     checkpoint while starting and stopping, and writes to the event log.
 //   - As PID 1 in a container: it reaps orphans, and leaves the exit status of

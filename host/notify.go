@@ -5,6 +5,7 @@ package host
 import (
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -22,6 +23,9 @@ func underManager(s *session, main func() error) error {
 	if os.Getenv("NOTIFY_SOCKET") == "" {
 		return main()
 	}
+	// Go ends a panic, a fatal error and the watchdog's SIGABRT with exit code 2,
+	// which the unit takes for a bad config and does not restart.
+	debug.SetTraceback("crash")
 	n, interval := &notifier{session: s}, pulse
 	if limit, _ := daemon.SdWatchdogEnabled(false); limit > 0 {
 		n.watchdog, interval = true, min(pulse, limit/2)

@@ -22,6 +22,7 @@ func TestMain(m *testing.M) {
 	process.Main(m, 8, map[string]func(){
 		"gated":      gatedRole,
 		"slow-setup": slowSetupRole,
+		"crashing":   crashingRole,
 		"server":     serverRole,
 		"init":       initRole,
 	})

@@ -3,6 +3,7 @@
 package platforms
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"os/exec"
@@ -15,7 +16,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lastcall/lastcall"
 	"github.com/lastcall/lastcall/e2e/internal/process"
+	"github.com/lastcall/lastcall/host"
 	"github.com/lastcall/lastcall/internal/testenv"
 )
 
@@ -114,6 +117,39 @@ func TestSystemdHearsOfABadConfigAndNeverOfReadiness(t *testing.T) {
 	if len(manager.values("READY=")) > 0 {
 		t.Error("reported ready")
 	}
+}
+
+// The unit does not restart exit code 2, which is also Go's code for a crash.
+func TestUnderSystemdACrashIsNotMistakenForABadConfig(t *testing.T) {
+	t.Parallel()
+	for name, crash := range map[string]func(p *process.Process, dir string){
+		"a panic":      func(_ *process.Process, dir string) { writeFile(t, dir, "panic", "") },
+		"the watchdog": func(p *process.Process, _ string) { p.Signal(syscall.SIGABRT) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dir, manager := t.TempDir(), listenAsSystemd(t)
+			cmd := behind(process.Self(t, "crashing", dir), "sh", "-c", `ulimit -c 0; exec "$@"`, "sh")
+			cmd.Env = append(cmd.Env, manager.variable)
+			p := process.Start(t, cmd)
+			manager.await("READY=1", 1)
+			crash(p, dir)
+			p.Wait()
+			if cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGABRT {
+				t.Errorf("it ended with %v, want SIGABRT", cmd.ProcessState)
+			}
+		})
+	}
+}
+
+func crashingRole() {
+	go func() { panic(fmt.Sprint("as asked ", awaitFile(context.Background(), "panic"))) }()
+	app := lastcall.New(lastcall.Config{})
+	app.Add(lastcall.Func("worker", func(ctx context.Context) error {
+		<-ctx.Done()
+		return nil
+	}))
+	host.Main(app)
 }
 
 func TestThePrintedUnitPassesVerify(t *testing.T) {
