@@ -202,6 +202,23 @@ func TestABrokenStopIsFollowedByASignalAndAKillOnTime(t *testing.T) {
 	}
 }
 
+func TestAChosenSignalGivesTheWholeTreeItsTime(t *testing.T) {
+	t.Parallel()
+	// The wrapper dies of the signal at once, while the server behind it drains.
+	const server = "trap 'sleep 1; echo > drained; exit 0' USR1" + idle
+	r := start(t, time.Hour, program.Config{
+		Command: []string{"sh", "-c", `sh -c "$0"; true`, server},
+		Stop:    program.Stop{Signal: "USR1"},
+	})
+	pids := r.up(1)
+	r.Stop("test")
+	r.want(0)
+	r.wantGone(pids)
+	if r.read("drained") == "" {
+		t.Errorf("SIGTERM cut the server's drain short:\n%v", r.Report())
+	}
+}
+
 func TestLeftoversAreEndedAndNamed(t *testing.T) {
 	t.Parallel()
 	r := start(t, time.Hour, program.Config{

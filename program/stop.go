@@ -82,6 +82,7 @@ func (d *shutdown) ask(sig syscall.Signal) error {
 	defer cancel()
 
 	var what string
+	signalled := false
 	answer := make(chan error, 1)
 	switch stop := d.cfg.Stop; {
 	case stop.URL != "":
@@ -91,7 +92,7 @@ func (d *shutdown) ask(sig syscall.Signal) error {
 		what = "stop command"
 		asker.Go(func() { answer <- d.runStopCommand(ctx) })
 	default:
-		what = proc.SignalName(sig)
+		what, signalled = proc.SignalName(sig), true
 		answer <- d.child.SignalTree(sig)
 	}
 	for {
@@ -101,6 +102,10 @@ func (d *shutdown) ask(sig syscall.Signal) error {
 				return fmt.Errorf("its %s failed (%v)", what, err)
 			}
 		case <-d.child.Done():
+			// A wrapper script dies of the signal at once, while what it started drains.
+			if signalled && d.child.Wait().By(sig) {
+				d.awaitGone(ctx, limit)
+			}
 			defer time.AfterFunc(askerGrace, cancel).Stop()
 			asker.Wait()
 			return nil
