@@ -88,8 +88,12 @@ func (d *drill) awaitReady(ctx context.Context, server *proc.Process) error {
 		case <-server.Done():
 			return exitedEarly(server, "before it answered "+d.target.String())
 		case <-ctx.Done():
-			return fmt.Errorf("the command did not answer %v within %v (%w); check the URL's port and scheme, or raise --start-timeout",
-				d.target, d.StartTimeout, last)
+			check := "the URL's port and scheme"
+			if d.HTTP2 {
+				check += " and that the server speaks HTTP/2"
+			}
+			return fmt.Errorf("the command did not answer %v within %v (%w); check %s, or raise --start-timeout",
+				d.target, d.StartTimeout, last, check)
 		case <-time.After(probeInterval):
 		}
 	}

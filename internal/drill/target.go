@@ -25,7 +25,7 @@ type endpoint struct {
 // can point the load at another machine.
 func parseEndpoint(raw string) (endpoint, error) {
 	if raw == "" {
-		return endpoint{}, errors.New("is missing; give the server's address, like http://127.0.0.1:8080/")
+		return endpoint{}, errors.New("is missing; give the server's address before its command, like http://127.0.0.1:8080/")
 	}
 	u, err := url.Parse(raw)
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" {
