@@ -2,6 +2,7 @@ package program
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -101,14 +102,15 @@ func (c Config) Validate() error {
 			check("Env", fmt.Errorf("%q cannot be set: a name must not be empty or hold =, and nothing may hold a NUL byte", name))
 		}
 	}
+	if info, err := os.Stat(c.Log); err == nil && info.IsDir() {
+		check("Log", fmt.Errorf("%s is a folder: name a file in it", c.Log))
+	}
 	if !slices.Contains([]Restart{"", Never, OnFailure, Always}, c.Restart) {
 		check("Restart", fmt.Errorf("%q is not a policy: use never, on-failure or always", c.Restart))
 	}
 	check("Ready", atMostOne("a URL or an address", c.Ready.URL != "", c.Ready.Address != ""))
 	check("Ready.URL", checkURL(c.Ready.URL))
-	if _, port, _ := net.SplitHostPort(c.Ready.Address); c.Ready.Address != "" && port == "" {
-		check("Ready.Address", fmt.Errorf("%q is not a host and port: write one such as 127.0.0.1:8080", c.Ready.Address))
-	}
+	check("Ready.Address", checkAddress(c.Ready.Address))
 	check("Ready.Timeout", checkTimeout(c.Ready.Timeout))
 	check("Stop", atMostOne("a URL, a command or a signal", c.Stop.URL != "", len(c.Stop.Command) > 0, c.Stop.Signal != ""))
 	check("Stop.URL", checkURL(c.Stop.URL))
@@ -138,6 +140,14 @@ func checkCommand(argv []string, dir string) error {
 func checkURL(raw string) error {
 	if u, err := url.Parse(raw); raw != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
 		return errors.New("it is not an HTTP URL: write one such as http://127.0.0.1:8080/path")
+	}
+	return nil
+}
+
+func checkAddress(address string) error {
+	_, port, _ := net.SplitHostPort(address)
+	if n, _ := net.DefaultResolver.LookupPort(context.Background(), "tcp", port); address != "" && n == 0 {
+		return fmt.Errorf("%q is not a host and port: write one such as 127.0.0.1:8080", address)
 	}
 	return nil
 }

@@ -25,9 +25,8 @@ import (
 	"syscall"
 	"time"
 
-	"gopkg.in/natefinch/lumberjack.v2"
-
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/logfile"
 	"github.com/lastcall/lastcall/internal/proc"
 	"github.com/lastcall/lastcall/internal/scope"
 	"github.com/lastcall/lastcall/internal/trait"
@@ -71,8 +70,8 @@ func (p *Program) Run(ctx context.Context) error {
 	}
 	s := &supervisor{cfg: p.cfg, scope: scope.From(ctx), stdout: os.Stdout, stderr: os.Stderr}
 	if p.cfg.Log != "" {
-		log := &lumberjack.Logger{Filename: p.cfg.Log, MaxSize: logMiB, MaxBackups: logsKept}
-		if _, err := log.Write(nil); err != nil {
+		log, err := logfile.Open(p.cfg.Log, logMiB, logsKept)
+		if err != nil {
 			return &lastcall.ConfigError{Field: "Log", Problem: fmt.Sprintf("cannot write %s: %v; choose a file that this account may write", p.cfg.Log, err)}
 		}
 		defer log.Close()

@@ -124,6 +124,27 @@ func TestItsLogIsRotated(t *testing.T) {
 	}
 }
 
+func TestAFolderIsRefusedAsItsLogAndLeftInPlace(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	err := program.New(program.Config{Command: sh("true"), Log: dir}).Run(t.Context())
+	if !errors.Is(err, lastcall.ErrConfig) || !strings.Contains(err.Error(), "is a folder") {
+		t.Errorf("got %v", err)
+	}
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		t.Errorf("the folder is gone: %v", err)
+	}
+}
+
+func TestAReadyAddressNeedsAPortThatCanBeDialled(t *testing.T) {
+	t.Parallel()
+	for address, valid := range map[string]bool{"localhost:8080": true, "[::1]:http": true, "localhost:": false, "localhost:0": false, "localhost:80800": false} {
+		if err := (program.Config{Command: sh("true"), Ready: program.Ready{Address: address}}).Validate(); (err == nil) != valid {
+			t.Errorf("%s: %v", address, err)
+		}
+	}
+}
+
 func TestWaysToStop(t *testing.T) {
 	t.Parallel()
 	for _, tc := range []struct {
