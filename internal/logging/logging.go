@@ -47,6 +47,7 @@ func Open(f *config.File, console io.Writer, terminal bool) (*Log, error) {
 	}
 	options := &slog.HandlerOptions{Level: level}
 	if f.Log.Format == "json" {
+		options.ReplaceAttr = durationText
 		log.Logger = slog.New(slog.NewJSONHandler(out, options))
 		return log, nil
 	}
@@ -68,6 +69,14 @@ func writable(path string) error {
 		return err
 	}
 	return file.Close()
+}
+
+// durationText writes 25s, as the text format does, where slog would count nanoseconds.
+func durationText(_ []string, a slog.Attr) slog.Attr {
+	if a.Value.Kind() == slog.KindDuration {
+		return slog.String(a.Key, a.Value.Duration().String())
+	}
+	return a
 }
 
 func timeOfDay(_ []string, a slog.Attr) slog.Attr {

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/lastcall/lastcall/internal/config"
 	"github.com/lastcall/lastcall/internal/testenv"
@@ -36,5 +37,16 @@ func TestAFolderIsRefusedAndLeftAlone(t *testing.T) {
 	}
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		t.Errorf("the folder became %v, %v", info, err)
+	}
+}
+
+func TestJSONDurationsCarryTheirUnit(t *testing.T) {
+	var out strings.Builder
+	log, err := Open(&config.File{Log: config.Log{Format: "json"}}, &out, false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if log.Info("stopping", "budget", 25*time.Second); !strings.Contains(out.String(), `"budget":"25s"`) {
+		t.Errorf("got %s", &out)
 	}
 }
