@@ -100,6 +100,7 @@ func (t Table) flagMark(c Column) (mark, bool) {
 		return mark{name + " IS NULL", name + " = CURRENT_TIMESTAMP"}, c.Nullable
 	case boolType.MatchString(c.Type):
 		no, yes = "false", "true"
+	case t.Kind == database.MySQL && c.Type == "bit(1)": // Hibernate's boolean
 	case !integerType.MatchString(c.Type) || hasWord(c.Name, "at"):
 		return mark{}, false
 	}
