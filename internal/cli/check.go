@@ -10,6 +10,7 @@ import (
 
 	"github.com/lastcall/lastcall/internal/assemble"
 	"github.com/lastcall/lastcall/internal/config"
+	"github.com/lastcall/lastcall/internal/printable"
 )
 
 // checkResult is the output of check --json.
@@ -47,7 +48,7 @@ be sent, any missing index, and the side table's DDL.`,
 			if err != nil {
 				return err
 			}
-			_, err = io.WriteString(cmd.OutOrStdout(), plainText(describeFindings(fileArgument(args), findings)))
+			_, err = io.WriteString(cmd.OutOrStdout(), printable.Text(describeFindings(fileArgument(args), findings)))
 			return err
 		},
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/lastcall/lastcall"
 	"github.com/lastcall/lastcall/admin"
 	"github.com/lastcall/lastcall/internal/config"
+	"github.com/lastcall/lastcall/internal/printable"
 )
 
 const (
@@ -115,7 +116,7 @@ func (f *controlFlags) stop(cmd *cobra.Command, _ []string) error {
 		case report == nil:
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), "The stop has begun. These admin routes are part of another server and end before it does, so the report is only in the instance's log.")
 		default:
-			_, err = io.WriteString(cmd.OutOrStdout(), plainText(report.String()))
+			_, err = io.WriteString(cmd.OutOrStdout(), printable.Text(report.String()))
 		}
 		return cmp.Or(err, exitLike(report))
 	})
@@ -150,7 +151,7 @@ func (f *controlFlags) setPaused(cmd *cobra.Command, name string, paused bool) e
 				Paused bool   `json:"paused"`
 			}{name, paused})
 		}
-		_, err := fmt.Fprintf(cmd.OutOrStdout(), said, plainCell(name))
+		_, err := fmt.Fprintf(cmd.OutOrStdout(), said, printable.Line(name))
 		return err
 	})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lastcall/lastcall"
 	"github.com/lastcall/lastcall/admin"
+	"github.com/lastcall/lastcall/internal/printable"
 )
 
 // statusItems is how many running items `status` names; the JSON has more.
@@ -29,7 +30,7 @@ func describeStatus(s admin.Status) string {
 		for _, row := range rows {
 			cells := make([]string, len(row))
 			for i, cell := range row {
-				cells[i] = plainCell(fmt.Sprint(cell))
+				cells[i] = printable.Line(fmt.Sprint(cell))
 			}
 			fmt.Fprintln(table, strings.Join(cells, "\t"))
 		}
@@ -39,7 +40,7 @@ func describeStatus(s admin.Status) string {
 		if i == 0 {
 			b.WriteByte('\n')
 		}
-		b.WriteString(plainCell(note) + "\n")
+		b.WriteString(printable.Line(note) + "\n")
 	}
 	return b.String()
 }
@@ -66,7 +67,7 @@ func statusHeadline(s admin.Status) string {
 	} else if len(holders) > 0 {
 		line += ": waiting for " + strings.Join(holders, ", ")
 	}
-	return plainCell(line) + "."
+	return printable.Line(line) + "."
 }
 
 func serviceRows(s admin.Status) [][]any {

@@ -59,7 +59,7 @@ func controlFile(t *testing.T, format string, args ...any) string {
 func wantControl(t *testing.T, args []string, code int, parts ...string) string {
 	t.Helper()
 	var out strings.Builder
-	root := NewRoot()
+	root := newRoot()
 	root.SetOut(&out)
 	root.SetArgs(args)
 	err := root.ExecuteContext(t.Context())

@@ -14,6 +14,7 @@ import (
 
 	"github.com/lastcall/lastcall/internal/assemble"
 	"github.com/lastcall/lastcall/internal/config"
+	"github.com/lastcall/lastcall/internal/printable"
 	"github.com/lastcall/lastcall/task"
 )
 
@@ -97,9 +98,9 @@ func (f *deadFlags) list(cmd *cobra.Command, args []string) error {
 	items = append([]task.DeadItem{}, items[:min(len(items), f.limit)]...)
 	if f.asJSON {
 		return errors.Join(missing, writeJSON(cmd.OutOrStdout(), struct {
-			Task string          `json:"task"`
-			Dead []task.DeadItem `json:"dead"`
-			More bool            `json:"more"`
+			Task  string          `json:"task"`
+			Items []task.DeadItem `json:"items"`
+			More  bool            `json:"more"`
 		}{name, items, more}))
 	}
 	if len(items) == 0 && missing != nil {
@@ -116,7 +117,7 @@ func printDead(w io.Writer, name string, items []task.DeadItem, more bool) error
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "KEY\tATTEMPTS\tDIED\tERROR")
 	for _, item := range items {
-		fmt.Fprintf(table, "%s\t%d\t%s\t%s\n", plainCell(item.Key), item.Attempts, item.Died.Local().Format(time.RFC3339), plainCell(item.Error))
+		fmt.Fprintf(table, "%s\t%d\t%s\t%s\n", printable.Line(item.Key), item.Attempts, item.Died.Local().Format(time.RFC3339), printable.Line(item.Error))
 	}
 	if more {
 		fmt.Fprintln(table, "There are more; raise --limit to see them.")
@@ -150,5 +151,9 @@ func notDead(name string, asked, found int) error {
 	if found >= asked {
 		return nil
 	}
-	return fmt.Errorf("no dead row has %d of the %d keys; write keys as `lastcall dead list %s` shows them", asked-found, asked, name)
+	which := fmt.Sprintf("%d of the %d keys", asked-found, asked)
+	if asked == 1 {
+		which = "that key"
+	}
+	return fmt.Errorf("no dead row has %s; write keys as `lastcall dead list %s` shows them", which, name)
 }

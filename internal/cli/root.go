@@ -17,7 +17,7 @@ import (
 
 // Main runs the command that os.Args names, and returns its exit code.
 func Main() int {
-	root := NewRoot()
+	root := newRoot()
 	began := false
 	walk(root, func(cmd *cobra.Command) {
 		if run := cmd.RunE; run != nil {
@@ -48,8 +48,8 @@ func Main() int {
 	return host.ExitCode(err)
 }
 
-// NewRoot returns the command tree.
-func NewRoot() *cobra.Command {
+// newRoot returns the command tree.
+func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "lastcall",
 		Short: "Work through a table for ever, and stop without losing a row",

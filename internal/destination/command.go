@@ -20,8 +20,6 @@ type Command struct {
 	Argv []string
 	// Dir is its working folder, where a relative Argv[0] starts.
 	Dir string
-	// Env is its whole environment. Nil means this process's.
-	Env []string
 }
 
 const (
@@ -78,7 +76,7 @@ func (c *command) send(ctx context.Context, d *delivery) (reply, error) {
 	var stdout head
 	var stderr tail
 	cmd := exec.Command(c.Argv[0], c.Argv[1:]...)
-	cmd.Dir, cmd.Env = c.Dir, c.Env
+	cmd.Dir = c.Dir
 	cmd.Env = append(cmd.Environ(), c.variables(d)...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(d.input()), &stdout, &stderr
 

@@ -46,6 +46,7 @@ func newPublisher(b *builder, cfg Publish) *publisher {
 }
 
 func (p *publisher) open(ctx context.Context) error {
+	p.close() // tasks are checked a second time once the programs are ready
 	conn, err := natsconn.Dial(ctx, p.url)
 	if errors.Is(err, natsconn.ErrUnreachable) {
 		return err

@@ -32,6 +32,10 @@ func TestPublishSendsABatchAsMessagesOfTheirOwn(t *testing.T) {
 	defer js.DeleteStream(context.Background(), name)
 
 	d := build(t, Config{Batch: true, Publish: &Publish{URL: url, Subject: name + ".{v}"}})
+	first := d.sender.(*publisher).conn
+	if err := d.Open(t.Context()); err != nil || !first.IsClosed() {
+		t.Errorf("opening again: %v, and the first connection is %v", err, first.Status())
+	}
 	for range 2 { // the stream drops the repeats
 		got := settle(t, d, item("a", "v", "x.>"), item("b", "v", ""), item("c", "v", "y"))
 		if got["a"].Outcome != task.Done || got["b"].Outcome != task.Dead || got["c"].Outcome != task.Done {

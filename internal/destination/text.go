@@ -4,10 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"strconv"
-	"strings"
-	"unicode"
 	"unicode/utf8"
+
+	"github.com/lastcall/lastcall/internal/printable"
 )
 
 const (
@@ -29,16 +28,8 @@ func contentType(body []byte) string {
 // excerpt returns up to limit bytes of foreign text as one printable line.
 func excerpt(text []byte, limit int) string {
 	text = bytes.TrimSpace(text)
-	var out strings.Builder
-	for _, r := range string(text[:min(limit, len(text))]) {
-		if unicode.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
 	if len(text) > limit {
-		fmt.Fprintf(&out, "… (%d bytes)", len(text))
+		return fmt.Sprintf("%s… (%d bytes)", printable.Line(string(text[:limit])), len(text))
 	}
-	return out.String()
+	return printable.Line(string(text))
 }
