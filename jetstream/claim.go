@@ -242,27 +242,30 @@ func (s *session[T]) claimSuspect(ctx context.Context) (claimed task.Claimed[T],
 }
 
 func (s *session[T]) deliver(r *receipt) task.Delivery[T] {
-	d := task.Delivery[T]{Receipt: r, Lease: r.lease.ctx, Size: len(r.message.Data), Item: task.Item[T]{
-		ID:      s.side.deliveryID(r.message),
-		Key:     strconv.FormatUint(r.message.Sequence, 10),
-		Attempt: r.note.Attempts + 1,
-	}}
-	// The handler gets copies, because the original is kept if it dies.
-	switch value := any(&d.Item.Value).(type) {
+	item, err := itemOf[T](s.side, r.message)
+	item.Attempt += r.note.Attempts
+	if r.note.Alone >= loneCrashes {
+		err = errCrashes
+	}
+	return task.Delivery[T]{Item: item, Err: err, Receipt: r, Lease: r.lease.ctx, Size: len(r.message.Data)}
+}
+
+// itemOf returns m as the item of a first attempt. The handler gets copies,
+// because the original is kept if it dies.
+func itemOf[T any](s *side, m Message) (task.Item[T], error) {
+	item := task.Item[T]{ID: s.deliveryID(m), Key: strconv.FormatUint(m.Sequence, 10), Attempt: 1}
+	switch value := any(&item.Value).(type) {
 	case *Message:
-		*value = r.message
-		value.Data, value.Header = slices.Clone(r.message.Data), nats.Header(http.Header(r.message.Header).Clone())
+		*value = m
+		value.Data, value.Header = slices.Clone(m.Data), nats.Header(http.Header(m.Header).Clone())
 	case *[]byte:
-		*value = slices.Clone(r.message.Data)
+		*value = slices.Clone(m.Data)
 	default:
-		if err := json.Unmarshal(r.message.Data, value); err != nil {
-			d.Err = fmt.Errorf("the message's data cannot be decoded: %w", err)
+		if err := json.Unmarshal(m.Data, value); err != nil {
+			return item, fmt.Errorf("the message's data cannot be decoded: %w", err)
 		}
 	}
-	if r.note.Alone >= loneCrashes {
-		d.Err = errCrashes
-	}
-	return d
+	return item, nil
 }
 
 // Close implements [task.Session].

@@ -15,20 +15,20 @@ import (
 )
 
 // Backlog implements [task.Inspector].
-func (s *session[T]) Backlog(ctx context.Context) (backlog task.Backlog, err error) {
+func (b *binding) Backlog(ctx context.Context) (backlog task.Backlog, err error) {
 	var floor uint64
-	if backlog.Pending, floor, err = s.pending(ctx); err != nil {
+	if backlog.Pending, floor, err = b.pending(ctx); err != nil {
 		return backlog, err
 	}
-	if backlog.Dead, err = s.side.count(ctx, kindDead); err != nil || backlog.Pending == 0 {
+	if backlog.Dead, err = b.side.count(ctx, kindDead); err != nil || backlog.Pending == 0 {
 		return backlog, err
 	}
-	if backlog.Waiting, err = s.side.count(ctx, kindNote); err != nil {
+	if backlog.Waiting, err = b.side.count(ctx, kindNote); err != nil {
 		return backlog, err
 	}
 	backlog.Waiting = min(backlog.Waiting, backlog.Pending)
 	// The age is optional, and the account may not be allowed to read messages this way.
-	if first, err := s.stream.GetMsg(ctx, floor+1, natsjs.WithGetMsgSubject(s.filter())); err == nil {
+	if first, err := b.stream.GetMsg(ctx, floor+1, natsjs.WithGetMsgSubject(b.filter())); err == nil {
 		backlog.Oldest = first.Time
 	}
 	return backlog, nil

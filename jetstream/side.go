@@ -59,13 +59,18 @@ type side struct {
 	retries natsjs.Consumer // nil when inspecting
 }
 
-// openSide returns nil if there is no side stream and create is false.
-func openSide(ctx context.Context, b *binding, create bool) (*side, error) {
-	s := &side{
+// sideOf names a side stream, which need not exist.
+func sideOf(b *binding) *side {
+	return &side{
 		js:     b.js,
 		name:   "lastcall_" + b.cfg.Stream + "_" + b.cfg.Consumer,
 		prefix: "_LASTCALL.v1." + b.cfg.Stream + "." + b.cfg.Consumer + ".",
 	}
+}
+
+// openSide returns nil if there is no side stream and create is false.
+func openSide(ctx context.Context, b *binding, create bool) (*side, error) {
+	s := sideOf(b)
 	var err error
 	s.stream, err = b.js.Stream(ctx, s.name)
 	if errors.Is(err, natsjs.ErrStreamNotFound) {

@@ -76,17 +76,6 @@ func (s *Source[T]) Open(ctx context.Context, opts task.OpenOptions) (task.Sessi
 	return &session[T]{binding: b, leases: keepLeases(s.js.Conn(), b.lease)}, nil
 }
 
-// Check reports the faults that Open would, and counts the messages that the
-// named task has yet to handle. It creates and changes nothing.
-func (s *Source[T]) Check(ctx context.Context, taskName string) (pending int64, err error) {
-	b, err := s.connect(ctx, taskName, false)
-	if err != nil {
-		return 0, err
-	}
-	pending, _, err = b.pending(ctx)
-	return pending, err
-}
-
 func (s *Source[T]) connect(ctx context.Context, taskName string, create bool) (*binding, error) {
 	cfg := s.cfg
 	cfg.Consumer = cmp.Or(cfg.Consumer, taskName)

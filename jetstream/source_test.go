@@ -273,15 +273,24 @@ func TestCheckCountsAndCreatesNothing(t *testing.T) {
 	s.add("1", "2")
 	must(s.js.Publish(t.Context(), s.name+".b", []byte("3")))
 	source := jetstream.New[int](s.js, jetstream.Config{Stream: s.name, Subject: s.name + ".a"})
-	if n := must(source.Check(t.Context(), "work")); n != 2 || len(s.family()) != 1 || must(s.Info(t.Context())).State.Consumers != 0 {
+	found := must(source.Check(t.Context(), "work"))
+	if found.Sample == nil || found.Sample.Value != 1 {
+		t.Fatalf("the sample is %+v", found.Sample)
+	}
+	if as := must(jetstream.New[bool](s.js, jetstream.Config{Stream: s.name}).Check(t.Context(), "work")); as.Sample != nil || len(as.Advice) != 1 {
+		t.Errorf("of a message that cannot be decoded: %+v", as)
+	}
+	if n := found.Backlog.Pending; n != 2 || len(s.family()) != 1 || must(s.Info(t.Context())).State.Consumers != 0 {
 		t.Errorf("counted %d, and there are the streams %v", n, s.family())
 	}
 	sum := 0
 	_, err := drain(s, task.Config[int]{Source: source, Handle: func(_ context.Context, it task.Item[int]) error {
-		sum += it.Value
+		if sum += it.Value; it.Value == 1 && it.ID != found.Sample.ID {
+			t.Errorf("the id is %s, and the sample's was %s", it.ID, found.Sample.ID)
+		}
 		return nil
 	}})
-	if n := must(source.Check(t.Context(), "work")); err != nil || n != 0 || sum != 1+2 {
+	if n := must(source.Check(t.Context(), "work")).Backlog.Pending; err != nil || n != 0 || sum != 1+2 {
 		t.Errorf("%d are left, the sum is %d: %v", n, sum, err)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"slices"
-	"strings"
 )
 
 // Findings are what lastcall check reports of a config with no faults.
@@ -78,16 +77,28 @@ func (p *Plan) provider(pr problem, rehearsed bool) string {
 		return ""
 	case len(p.programs) > 0:
 		return "programs"
-	case p.file.Setup != "" && !rehearsed && strings.HasSuffix(pr.Key, ".table"):
+	case p.file.Setup != "" && !rehearsed && p.namesSetupsTable(pr.Key):
 		return "setup"
 	}
 	return ""
 }
 
+// namesSetupsTable reports whether key is that of a table in the database where setup runs.
+func (p *Plan) namesSetupsTable(key string) bool {
+	for _, t := range p.file.Tasks {
+		if key == "tasks."+t.Name+".table" {
+			return t.Value.Database == "" || t.Value.Database == p.file.Database
+		}
+	}
+	return false
+}
+
+// orphans goes by name alone: two URLs may be one database, and a side table
+// that is in use must never be offered for dropping.
 func orphans(tasks []TaskFindings) (names []string) {
 	for _, t := range tasks {
 		for _, name := range t.otherSideTables {
-			used := slices.ContainsFunc(tasks, func(o TaskFindings) bool { return o.Database == t.Database && o.SideTable == name })
+			used := slices.ContainsFunc(tasks, func(o TaskFindings) bool { return o.SideTable == name })
 			if !used && !slices.Contains(names, name) {
 				names = append(names, name)
 			}

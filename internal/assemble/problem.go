@@ -65,11 +65,15 @@ func FaultsOf(err error) config.Faults {
 }
 
 // add records the faults in err, which is about the section at key. A key that
-// is already at fault gets no second one: that would only echo the first.
+// is already at fault, or lies under one in this section that is, gets no
+// second one: that would only echo the first.
 func (p *Plan) add(key string, err error) {
 	earlier := p.faults
 	for _, found := range place(p.file, key, err) {
-		if len(earlier.At(found.Key)) == 0 {
+		under := slices.ContainsFunc(earlier, func(f config.Fault) bool {
+			return len(f.Key) > len(key) && strings.HasPrefix(found.Key, f.Key+".")
+		})
+		if !under && len(earlier.At(found.Key)) == 0 {
 			p.faults = append(p.faults, found.Fault)
 		}
 	}

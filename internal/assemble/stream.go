@@ -2,6 +2,7 @@ package assemble
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/nats-io/nats.go"
 	natsjs "github.com/nats-io/nats.go/jetstream"
@@ -61,9 +62,17 @@ func (w *streamWorker) verify(ctx context.Context, why purpose) (TaskFindings, p
 	if more := w.connect(ctx, why); len(more) > 0 {
 		return findings, append(found, more...)
 	}
-	var err error
-	findings.Pending, err = (*w.source.Load()).Check(ctx, w.name)
-	return findings, append(found, placeChecked(w.plan.file, w.key, err)...)
+	seen, err := (*w.source.Load()).Check(ctx, w.name)
+	if found = append(found, placeChecked(w.plan.file, w.key, err)...); len(found) > 0 {
+		return findings, found
+	}
+	findings.Pending, findings.Dead, findings.Advice = seen.Backlog.Pending, seen.Backlog.Dead, seen.Advice
+	if seen.Sample != nil && w.dest != nil && why == forChecking {
+		if findings.Sample, err = w.dest.Render(*seen.Sample); err != nil {
+			findings.Advice = append(findings.Advice, fmt.Sprintf("the next message, %s, would be dead at once: %v", seen.Sample.Key, err))
+		}
+	}
+	return findings, nil
 }
 
 func (w *streamWorker) close() error {

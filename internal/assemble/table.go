@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/lastcall/lastcall/internal/config"
 	"github.com/lastcall/lastcall/internal/destination"
@@ -109,7 +111,9 @@ func (w *tableWorker) verify(ctx context.Context, why purpose) (TaskFindings, pr
 	}
 	findings.Database, findings.Key, findings.Columns = w.store.name, seen.Key, seen.Columns
 	findings.Pending, findings.Capped, findings.Dead = seen.Backlog.Pending, seen.Backlog.Capped, seen.Backlog.Dead
-	findings.Advice, findings.SideTable, findings.SideTableDDL = seen.Advice, seen.SideTable, seen.SideDDL
+	// A run switches SQLite to WAL itself, unless the URL chose otherwise.
+	findings.Advice = slices.DeleteFunc(seen.Advice, func(advice string) bool { return strings.Contains(advice, "PRAGMA journal_mode") })
+	findings.SideTable, findings.SideTableDDL = seen.SideTable, seen.SideDDL
 	findings.otherSideTables = seen.OtherSideTables
 	if seen.Sample != nil && why == forChecking {
 		if findings.Sample, err = w.render(*seen.Sample); err != nil {

@@ -89,7 +89,13 @@ func openDestination[T any](ctx context.Context, f *config.File, key string, d *
 	if d == nil {
 		return nil
 	}
-	return append(place(f, key, d.Check(names)), place(f, key+".publish", d.Open(ctx))...)
+	opened := place(f, key+".publish", d.Open(ctx))
+	for i, found := range opened {
+		if found.Key == key+".publish.subject" { // no stream stores it, yet
+			opened[i].absence = true
+		}
+	}
+	return append(place(f, key, d.Check(names)), opened...)
 }
 
 type handler[T any] = func(context.Context, task.Item[T]) error
