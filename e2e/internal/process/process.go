@@ -114,6 +114,13 @@ func (p *Process) Exited() bool {
 	}
 }
 
+// Ended waits as [Process.Wait] does, and returns when the process ended.
+func (p *Process) Ended() time.Time {
+	p.t.Helper()
+	p.Wait()
+	return p.ended
+}
+
 // Wait returns the exit code, or -1 if a signal ended the process. It fails the
 // test after [testenv.Patience].
 func (p *Process) Wait() int {

@@ -29,9 +29,10 @@ type Proxy struct {
 	// URL reaches the database through the proxy.
 	URL string
 
-	target string
-	lost   atomic.Int64
-	wg     sync.WaitGroup
+	target   string
+	lost     atomic.Int64
+	accepted atomic.Int64
+	wg       sync.WaitGroup
 
 	mu       sync.Mutex
 	links    map[*link]struct{}
@@ -69,6 +70,7 @@ func New(t testing.TB, db *testenv.DB) *Proxy {
 			if err != nil {
 				return
 			}
+			p.accepted.Add(1)
 			p.wg.Go(func() { p.serve(client) })
 		}
 	})
@@ -125,6 +127,9 @@ func (p *Proxy) OnCommit(fate func() Loss) {
 
 // Lost returns how many COMMITs have lost their request or their reply.
 func (p *Proxy) Lost() int { return int(p.lost.Load()) }
+
+// Accepted returns how many connections clients have made, refused ones included.
+func (p *Proxy) Accepted() int { return int(p.accepted.Load()) }
 
 func (p *Proxy) serve(client net.Conn) {
 	server, err := net.Dial("tcp", p.target)

@@ -1,0 +1,156 @@
+//go:build unix
+
+package tables
+
+import (
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/lastcall/lastcall/e2e/internal/dbserver"
+	"github.com/lastcall/lastcall/e2e/internal/outbox"
+	"github.com/lastcall/lastcall/e2e/internal/receiver"
+	"github.com/lastcall/lastcall/internal/testenv"
+)
+
+func TestALongHandlerRunsOnceAndAPeerResumesItAfterAKill(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
+		gate := make(outbox.Gate)
+		o := outbox.New(t, db, answerPast(gate))
+		o.Add(1, "hello")
+		cfg := outbox.Config{Lease: lease, Task: []string{"timeout: 5m"}}
+		holder := o.Start(cfg)
+		o.Receiver.Wait(1)
+		peer := o.Start(cfg).Ready()
+		time.Sleep(10 * lease)
+		if all := o.Receiver.All(); len(all) != 1 || !all[0].End.IsZero() {
+			t.Fatalf("after ten leases there are %d deliveries, want only the first, still running", len(all))
+		}
+
+		holder.Kill()
+		killed := time.Now()
+		outbox.AtMost(t, "the peer's takeover", o.Receiver.Wait(2).Start.Sub(killed), lease+poll)
+		gate.Open()
+		o.WaitPending(0)
+		peer.Stop()
+		if repeats := o.Audit(); repeats != 1 {
+			t.Errorf("%d repeats, want 1", repeats)
+		}
+	})
+}
+
+// A soak runs this by itself, and holds it to the bound with no slack.
+func TestSoakAKilledRowRunsAgainWithinElevenSecondsByDefault(t *testing.T) {
+	bound := 11 * time.Second
+	if !testenv.Soak() {
+		t.Parallel()
+		bound += outbox.Slack
+	}
+	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
+		o := outbox.New(t, db, answerAfter(time.Minute))
+		o.Add(1, "hello")
+		w := o.Start(outbox.Config{})
+		o.Receiver.Wait(1) // the worst moment, since the lease is whole
+		w.Kill()
+		killed := time.Now()
+		o.Start(outbox.Config{})
+		took := o.Receiver.Wait(2).Start.Sub(killed)
+		if took > bound {
+			t.Errorf("want at most %v", bound)
+		}
+		t.Logf("running again after %v", took.Round(time.Millisecond))
+		o.Audit()
+	})
+}
+
+func TestARowThatKillsItsProcessDiesAlone(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
+		o := outbox.New(t, db, func(d receiver.Delivery) int {
+			if d.Key == "13" {
+				<-d.Gone
+			}
+			d.Hold(100 * time.Millisecond) // so that its neighbours are in flight with it
+			return http.StatusOK
+		})
+		o.Add(40, "hello")
+		cfg := outbox.Config{Workers: 8, Lease: lease}
+		for crashes := 0; ; crashes++ {
+			if crashes > 8 {
+				t.Fatalf("row 13 is not dead after %d crashes", crashes)
+			}
+			w := o.Start(cfg, "--until-empty")
+			testenv.Eventually(t, "row 13 or the end", func() bool { return w.Exited() || len(o.Receiver.Of("13")) > crashes })
+			if w.Exited() {
+				w.WantExit(1) // a job that left a dead row
+				break
+			}
+			w.Kill()
+		}
+		if dead := o.Dead(); !slices.Equal(dead, []string{"13"}) || o.Pending() != 1 {
+			t.Errorf("dead rows are %q and %d are unmarked, want only row 13", dead, o.Pending())
+		}
+		o.Audit()
+	})
+}
+
+func TestUnrelatedKillsDoNotSlowTheRowsTheyHit(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
+		const rows, workers, handling = 1600, 32, 100 * time.Millisecond
+		o := outbox.New(t, db, answerAfter(handling))
+		o.Add(rows, "hello")
+		cfg := outbox.Config{Workers: workers, Lease: lease}
+		for range 5 {
+			delivered := o.Receiver.Len()
+			w := o.Start(cfg)
+			o.Receiver.Wait(delivered + 5*workers)
+			w.Kill()
+		}
+		left, began := o.Pending(), time.Now()
+		o.Start(cfg, "--until-empty").WantExit(0)
+		// One at a time, the rows in flight at five kills would alone take 16 s.
+		outbox.AtMost(t, "clearing the table", time.Since(began), 2*lease+time.Duration(left)*handling/workers)
+		o.WaitPending(0)
+		o.Audit()
+	})
+}
+
+func TestSoakKillsLoseNothingAndWriteOnce(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) { killRepeatedly(t, db, db.URL) })
+}
+
+func TestSoakKillsThroughPgBouncer(t *testing.T) {
+	t.Parallel()
+	db := testenv.NewDB(t, testenv.Postgres)
+	killRepeatedly(t, db, dbserver.PgBouncer(t, db, 4))
+}
+
+func killRepeatedly(t *testing.T, db *testenv.DB, url string) {
+	chance := outbox.Rand(t)
+	o := outbox.New(t, db, func(d receiver.Delivery) int {
+		d.Hold(rand.N(10 * time.Millisecond))
+		return http.StatusOK
+	})
+	cfg := outbox.Config{URL: url, Workers: 8, Lease: lease, Receipts: true}
+	rounds := testenv.Rounds(6, 100)
+	for range rounds {
+		o.Add(max(1000-o.Pending(), 100), "hello")
+		delivered := o.Receiver.Len()
+		w := o.Start(cfg)
+		o.Receiver.Wait(delivered + 1)
+		time.Sleep(time.Duration(chance.Int64N(int64(300 * time.Millisecond))))
+		if w.Exited() {
+			t.Fatal("the process ended by itself")
+		}
+		w.Kill()
+	}
+	o.Start(cfg, "--until-empty").WantExit(0)
+	o.WaitPending(0)
+	o.AuditReceipts()
+	t.Logf("%d kills over %d rows, %d repeats", rounds, len(o.Marked()), o.Audit())
+}
