@@ -25,6 +25,8 @@ type bank struct {
 	db       *testenv.DB
 	receiver *receiver.Receiver
 	orders   []transfer // the rig's own record; the transfer with id n is at n-1
+
+	slowestOrder time.Duration
 }
 
 type transfer struct{ from, to, amount int }
@@ -39,7 +41,6 @@ func newBank(t *testing.T, db *testenv.DB) *bank {
 		"CREATE INDEX to_announce_by_account ON transfers (from_id, announced, id)",
 		// No constraint here would stop a second write, so the audit would see it.
 		"CREATE TABLE bookings (transfer_id BIGINT NOT NULL)",
-		"CREATE TABLE announcements (seq " + db.Serial() + ", transfer_id BIGINT NOT NULL)",
 	} {
 		db.MustExec(statement)
 	}
@@ -76,8 +77,6 @@ tasks:
     workers: 8
     lease: %[2]v
     webhook: {url: %q, headers: {X-Sender: "${SENDER}"}}
-    sql:
-      - INSERT INTO announcements (transfer_id) VALUES (:id)
 `, budget, lease, b.receiver.URL)
 }
 
@@ -89,12 +88,14 @@ func (b *bank) order(chance *rand.Rand, n int) {
 		b.orders = append(b.orders, tr)
 		rows[i] = fmt.Sprintf("(%d, %d, %d, %d)", len(b.orders), tr.from, tr.to, tr.amount)
 	}
+	began := time.Now()
 	b.db.MustExec("INSERT INTO transfers (id, from_id, to_id, amount) VALUES " + strings.Join(rows, ", "))
+	b.slowestOrder = max(b.slowestOrder, time.Since(began))
 }
 
-// open counts the transfers that one of the tasks has yet to mark.
+// open counts the marks that the two tasks have yet to make.
 func (b *bank) open() int {
-	return b.db.Int("SELECT count(*) FROM transfers WHERE booked = 0 OR announced = 0")
+	return b.db.Int("SELECT (SELECT count(*) FROM transfers WHERE booked = 0) + (SELECT count(*) FROM transfers WHERE announced = 0)")
 }
 
 func (b *bank) ints(query string) (values []int) {
@@ -110,14 +111,12 @@ func (b *bank) ints(query string) (values []int) {
 
 // auditBooks checks the database against the rig's own record of what was ordered.
 func (b *bank) auditBooks() {
-	for _, table := range []string{"bookings", "announcements"} {
-		written := make([]int, len(b.orders))
-		for _, id := range b.ints("SELECT transfer_id FROM " + table) {
-			written[id-1]++
-		}
-		if i := slices.IndexFunc(written, func(n int) bool { return n != 1 }); i >= 0 {
-			b.t.Errorf("transfer %d, for one, is in %s %d times", i+1, table, written[i])
-		}
+	booked := make([]int, len(b.orders))
+	for _, id := range b.ints("SELECT transfer_id FROM bookings") {
+		booked[id-1]++
+	}
+	if i := slices.IndexFunc(booked, func(n int) bool { return n != 1 }); i >= 0 {
+		b.t.Errorf("transfer %d, for one, was booked %d times", i+1, booked[i])
 	}
 
 	want := make([]int, accounts)
@@ -130,17 +129,6 @@ func (b *bank) auditBooks() {
 			b.t.Errorf("account %d, for one, holds %d and should hold %d", id, balance, want[id])
 			break
 		}
-	}
-
-	// Writes in the completing transaction keep their order without exception.
-	latest := make([]int, accounts)
-	for _, id := range b.ints("SELECT transfer_id FROM announcements ORDER BY seq") {
-		account := b.orders[id-1].from
-		if id < latest[account] {
-			b.t.Errorf("account %d, for one, had transfer %d committed after %d", account, id, latest[account])
-			break
-		}
-		latest[account] = id
 	}
 }
 

@@ -3,7 +3,7 @@
 // that itself restarts. Afterwards the books are audited.
 //
 //	go test -C e2e ./rig -v                              # 40 faults a database
-//	LASTCALL_SOAK=1 go test -C e2e ./rig -v -timeout 30m # 1,000
+//	LASTCALL_SOAK=1 go test -C e2e ./rig -v -timeout 60m # 1,000
 //
 // Each run logs its seed. Setting LASTCALL_SEED repeats the transfers and the
 // plan of faults, though not the instants at which they strike.

@@ -67,6 +67,8 @@ func (f *fleet) start(slot int) {
 	w, url := &worker{slot: slot, link: f.links[slot]}, f.bank.db.URL
 	if w.link != nil {
 		url = w.link.URL
+	} else {
+		url += "?_pragma=synchronous(NORMAL)" // as on the private servers, only processes crash here
 	}
 	cmd := exec.Command(process.Lastcall(f.t), "run", f.config)
 	cmd.Env = append(os.Environ(), "DATABASE_URL="+url, fmt.Sprint("SENDER=", len(f.history)))
@@ -138,22 +140,25 @@ func (f *fleet) pick(slot int) (picked *worker) {
 	return picked
 }
 
-// finish lets the faults run out and the fleet work off what is left, and stops it.
-func (f *fleet) finish() {
-	f.lasting.Wait()
-	began := time.Now()
-	for left, moved := f.bank.open(), began; left > 0; {
-		f.tendFor(200 * time.Millisecond)
+// workDown tends the fleet until no more than limit marks are open.
+func (f *fleet) workDown(limit int) {
+	for left, moved := f.bank.open(), time.Now(); left > limit; {
+		f.tendFor(100 * time.Millisecond)
 		if now := f.bank.open(); now < left {
 			left, moved = now, time.Now()
 		} else if time.Since(moved) > testenv.Patience {
 			for _, w := range f.slots {
 				f.t.Log(w.Output())
 			}
-			f.t.Fatalf("%d transfers are stuck; dead among them:\n%s", left, f.dead())
+			f.t.Fatalf("%d marks are stuck; dead among them:\n%s", left, f.dead())
 		}
 	}
-	f.t.Logf("all were done %v later", time.Since(began).Round(100*time.Millisecond))
+}
+
+// finish lets the faults run out and the fleet work off what is left, and stops it.
+func (f *fleet) finish() {
+	f.lasting.Wait()
+	f.workDown(0)
 	for _, w := range f.slots {
 		if !w.Exited() && w.asked.IsZero() {
 			w.WaitOutput("lastcall")

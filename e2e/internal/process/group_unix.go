@@ -13,6 +13,7 @@ func isolate(cmd *exec.Cmd) {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
 	}
 	cmd.SysProcAttr.Setpgid = !cmd.SysProcAttr.Setsid // a new session is a new group already
+	dieWithParent(cmd.SysProcAttr)
 }
 
 func signalGroup(p *os.Process, sig os.Signal) error {
