@@ -153,7 +153,7 @@ func (l *layout) trySQL(ctx context.Context, db *sql.DB, f *faults) error {
 	if l.cfg.Delete {
 		needed += ", DELETE"
 	}
-	if !try("Table", needed, l.cfg.Table, fixed("SELECT "+list(append(mapped(l.watched, l.ref), "1"))+from)) {
+	if !try("Table", needed, l.cfg.Table, fixed("SELECT "+list(append(mapped(l.inputs, l.ref), "1"))+from)) {
 		return outage
 	}
 	if l.condition != nil {

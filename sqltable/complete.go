@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/lastcall/lastcall/task"
 )
@@ -15,6 +16,8 @@ var (
 	errNotOwner = errors.New("an entry no longer carries its token")
 	errRecheck  = errors.New("a row that was not locked is still pending")
 )
+
+var errLocked = task.RetryAfter(250*time.Millisecond, errors.New("another transaction holds the row"))
 
 // setAside rolls a completion back because of some of its rows.
 type setAside struct {
@@ -107,6 +110,12 @@ func (s *store) updateRows(ctx context.Context, tx *sql.Tx, set fragment, rows [
 func (s *store) completeAll(ctx context.Context, receipts []*receipt) error {
 	var queue []completion
 	for batch := range slices.Chunk(receipts, s.syntax.maxKeys) {
+		if slices.ContainsFunc(batch, func(r *receipt) bool { return r.lockedOut > 0 }) {
+			var err error
+			if batch, err = s.withoutLocked(ctx, batch); err != nil {
+				return err
+			}
+		}
 		queue = append(queue, completion{rows: batch})
 	}
 	for ; len(queue) > 0; queue = queue[1:] {
@@ -114,18 +123,23 @@ func (s *store) completeAll(ctx context.Context, receipts []*receipt) error {
 		if len(c.rows) == 0 {
 			continue
 		}
-		half := len(c.rows) / 2
 		err := s.write(ctx, txOptions{impatient: true}, func(ctx context.Context, tx *sql.Tx) error { return s.complete(ctx, tx, c) })
 		rest, err := s.afterCompletion(ctx, c.rows, err)
-		switch {
+		conflict := err != nil && ctx.Err() == nil && s.dialect.classify(err) == classConflict
+		if conflict {
+			if free, lockErr := s.withoutLocked(ctx, c.rows); lockErr != nil || len(free) < len(c.rows) {
+				rest, err, conflict = free, lockErr, false
+			}
+		}
+		switch half := len(c.rows) / 2; {
 		case err == nil:
 			queue = append(queue, completion{rows: rest, careful: c.careful})
 		case errors.Is(err, errRecheck):
 			queue = append(queue, completion{rows: c.rows, careful: true})
-		case half > 0 && (s.isRowFault(ctx, err) || s.dialect.classify(err) == classConflict && ctx.Err() == nil):
+		case half > 0 && (conflict || s.isRowFault(ctx, err)):
 			queue = append(queue, completion{rows: c.rows[:half], careful: c.careful}, completion{rows: c.rows[half:], careful: c.careful})
-		case s.dialect.classify(err) == classConflict && ctx.Err() == nil: // someone holds the row; the others go first
-			queue = append(queue, c)
+		case conflict:
+			s.lockOut(c.rows[0])
 		case s.isRowFault(ctx, err):
 			c.rows[0].refusal = fmt.Errorf("the row could not be marked: %w", err)
 		default:
@@ -136,6 +150,37 @@ func (s *store) completeAll(ctx context.Context, receipts []*receipt) error {
 		}
 	}
 	return nil
+}
+
+// withoutLocked puts off the rows that another transaction holds, and returns the others.
+func (s *store) withoutLocked(ctx context.Context, rows []*receipt) ([]*receipt, error) {
+	var visible, lockable []key
+	err := s.write(ctx, txOptions{}, func(ctx context.Context, tx *sql.Tx) (err error) {
+		a := s.args()
+		query := "SELECT " + s.selectKey + " FROM " + s.tableByKey + " WHERE " + a.rows(keysOf(rows))
+		if visible, err = a.keys(ctx, tx, query); err == nil {
+			lockable, err = a.keys(ctx, tx, query+s.syntax.skipLocked)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	exists, free := setOf(visible), setOf(lockable)
+	locked, rest := partition(rows, func(r *receipt) bool { return exists[r.key] && !free[r.key] })
+	for _, r := range locked {
+		s.lockOut(r)
+	}
+	return rest, nil
+}
+
+// lockOut has the task bring a row's result again later. Its lease is kept meanwhile.
+func (s *store) lockOut(r *receipt) {
+	const tellAfter = 8 // about two seconds
+	if r.lockedOut++; r.lockedOut == tellAfter {
+		s.log.Warn("a finished row cannot be marked while another transaction holds its lock", "item", r.key.String())
+	}
+	r.refusal = errLocked
 }
 
 // isRowFault reports whether an error came from the data, so that waiting will not cure it.

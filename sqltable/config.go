@@ -63,6 +63,9 @@ type Config struct {
 	Select []Expr
 	// JSON names the values of a [Row] that are JSON stored as text.
 	JSON []string
+	// Unwatched names delivered columns whose change is no edit of the work, such as another task's mark.
+	// An edit revives a dead row and, on SQLite without AUTOINCREMENT, sends a row in flight again.
+	Unwatched []string
 	// MaxRowBytes bounds a row's delivered values; a larger row is dead. The default is 4 MiB.
 	MaxRowBytes int
 

@@ -90,6 +90,10 @@ func (r *round[T]) deliver(ctx context.Context, c *claim, rows map[key]valueRow[
 			}
 			if row.err == nil && r.fingerprinted() && receipt.refresh(row.fingerprint) {
 				fix.restamp = append(fix.restamp, receipt)
+				if receipt.changes > 0 && now.Sub(r.toldOfEdit) > time.Minute {
+					r.toldOfEdit = now
+					r.log.Info("a row changed while it was being handled, so it goes again under a new id", "item", receipt.key.String())
+				}
 			}
 			ready = append(ready, receipt)
 		}

@@ -54,6 +54,8 @@ type syntax struct {
 	now string
 	// lock and skipLocked end a locking SELECT.
 	lock, skipLocked string
+	// walkIndex, if set, keeps a planner with stale statistics from sorting a whole backlog for its first rows.
+	walkIndex string
 	// maxKeys bounds the keys in one statement.
 	maxKeys int
 	// singleWriter says that a write transaction excludes all others.
@@ -77,7 +79,7 @@ func (s *syntax) qualify(schema, name string) string {
 type txLimits struct {
 	// idle ends a transaction whose process has frozen.
 	idle time.Duration
-	// impatient ends a wait for a row lock after a second.
+	// impatient ends a wait for a row lock within a second.
 	impatient bool
 	// side is the table on which a single writer takes its lock.
 	side string

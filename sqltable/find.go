@@ -73,11 +73,17 @@ func (f *rowFinder) missed(_ []candidate, stale bool) {
 }
 
 // unclaimed returns pending rows without an entry, in the given order, that meet a further condition.
-func (f *rowFinder) unclaimed(ctx context.Context, where func(*args) string, order string, limit int) (keys []key, err error) {
+// The test is not IS NULL, which planners take to be rarely true, and then sort the whole backlog.
+func (f *rowFinder) unclaimed(ctx context.Context, where func(*args) string, order string, limit int, hint string) (keys []key, err error) {
 	err = f.reader(ctx, func(ctx context.Context, q querier) (err error) {
+		if hint != "" {
+			if _, err := q.ExecContext(ctx, hint); err != nil {
+				return err
+			}
+		}
 		a := f.args()
 		keys, err = a.keys(ctx, q, "SELECT "+f.selectKey+" FROM "+f.table+" WHERE "+f.pending+" AND "+where(a)+
-			" AND "+f.entryOfRow()+" IS NULL ORDER BY "+order+" LIMIT "+a.int(int64(limit)))
+			" AND coalesce("+f.entryOfRow()+", 0) < 1 ORDER BY "+order+" LIMIT "+a.int(int64(limit)))
 		return err
 	})
 	return keys, err
@@ -86,10 +92,10 @@ func (f *rowFinder) unclaimed(ctx context.Context, where func(*args) string, ord
 func anywhere(*args) string { return "1 = 1" }
 
 // draw takes up to n keys from the stock, which it fills first if it is empty or old.
-func (f *rowFinder) draw(ctx context.Context, n int, where func(*args) string) (keys []key, err error) {
+func (f *rowFinder) draw(ctx context.Context, n int, where func(*args) string, hint string) (keys []key, err error) {
 	if len(f.stock) == 0 || f.stocked.due(busySweepFactor, 0) {
 		began, limit := time.Now(), max(n, f.readAhead)
-		if f.stock, err = f.unclaimed(ctx, where, f.order, limit); err != nil {
+		if f.stock, err = f.unclaimed(ctx, where, f.order, limit, hint); err != nil {
 			return nil, err
 		}
 		f.stocked.record(time.Since(began))
@@ -119,7 +125,7 @@ func (f *rowFinder) newest(ctx context.Context, s search) ([]key, error) {
 	if f.created != nil && !f.integerKey() {
 		order = f.ref(f.created) + " DESC"
 	}
-	return f.unclaimed(ctx, anywhere, order, n)
+	return f.unclaimed(ctx, anywhere, order, n, "")
 }
 
 func (f *rowFinder) descending() string { return strings.Join(f.keyRefs, " DESC, ") + " DESC" }
@@ -159,7 +165,7 @@ func (f *sortedFinder) find(ctx context.Context, s search) ([]candidate, bool, e
 	if err != nil || len(newest) == s.n {
 		return candidatesOf(newest), false, err
 	}
-	keys, err := f.draw(ctx, s.n-len(newest), anywhere)
+	keys, err := f.draw(ctx, s.n-len(newest), anywhere, "")
 	f.dry = len(keys) == 0
 	return candidatesOf(keys, newest), false, err
 }
@@ -223,8 +229,11 @@ func (f *cursorFinder) advance(ctx context.Context, n int) (keys []key, err erro
 			return nil, err
 		}
 	}
-	fromStart := f.cursor == nil
-	if keys, err = f.draw(ctx, n, func(a *args) string { return a.after(f.keyRefs, f.cursor) }); err != nil {
+	fromStart, hint := f.cursor == nil, ""
+	if !fromStart && !f.dry {
+		hint = f.syntax.walkIndex
+	}
+	if keys, err = f.draw(ctx, n, func(a *args) string { return a.after(f.keyRefs, f.cursor) }, hint); err != nil {
 		return nil, err
 	}
 	if fromStart {
@@ -268,7 +277,7 @@ func (f *cursorFinder) sweep(ctx context.Context, n int) ([]key, error) {
 	if end == nil {
 		end = f.cursor
 	}
-	keys, err := f.unclaimed(ctx, upTo(end), f.order, n)
+	keys, err := f.unclaimed(ctx, upTo(end), f.order, n, "")
 	if err != nil {
 		return nil, err
 	}

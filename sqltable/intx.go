@@ -118,7 +118,7 @@ func (s *store) completeWith(ctx context.Context, r *receipt, fn body) error {
 		defer context.AfterFunc(ctx, release)()
 	}
 
-	conflicts, disconnects := 0, 0
+	conflicts, disconnects, giveUp := 0, 0, time.Now().Add(s.limits().idle)
 	for tries := 0; ; tries++ {
 		var ran time.Duration
 		var own error // fn's
@@ -159,9 +159,13 @@ func (s *store) completeWith(ctx context.Context, r *receipt, fn body) error {
 			if conflicts++; conflicts == maxConflicts && own != nil {
 				return err
 			}
+		case lost && time.Now().After(giveUp):
+			return task.HandBack(err)
 		case lost:
 		case ran == 0 && !s.isRowFault(ctx, err):
 			return task.HandBack(s.outage(ctx, err))
+		case own == nil && ran > 0:
+			return fmt.Errorf("the handler returned nil, but its transaction could not be completed: %w", err)
 		default:
 			return err
 		}

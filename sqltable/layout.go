@@ -37,7 +37,8 @@ type layout struct {
 
 	group, version, created *column
 	outputs                 []output  // what is delivered
-	watched                 []*column // the columns that the outputs are made of
+	inputs                  []*column // the columns that the outputs are made of
+	watched                 []*column // those of them whose change is an edit
 
 	sideSchema, sideName string
 	side, sideByKey      string
@@ -229,9 +230,11 @@ func (r *resolver) resolveOutputs(item reflect.Type) {
 	}
 	for _, c := range r.rel.columns {
 		if slices.ContainsFunc(r.outputs, func(o output) bool { return o.column == c || mentions[o.name].mentions(c) }) {
-			r.watched = append(r.watched, c)
+			r.inputs = append(r.inputs, c)
 		}
 	}
+	unwatched := mapped(r.cfg.Unwatched, func(name string) *column { return r.requiredColumn("Unwatched", name) })
+	_, r.watched = partition(r.inputs, func(c *column) bool { return slices.Contains(unwatched, c) || slices.Contains(r.key, c) })
 }
 
 func (l *layout) outputNames() []string {

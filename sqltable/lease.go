@@ -50,10 +50,15 @@ type receipt struct {
 	released atomic.Bool
 	// inDoubt says that a transaction which marks the row may have committed.
 	inDoubt bool
+	// lockedOut counts the times that the row was found locked when it was to be marked.
+	lockedOut int
 	// recorded says that the database has the outcome; refusal, that it is not the one asked for.
 	recorded bool
 	refusal  error
 }
+
+// Settled tells the task that InTx has recorded the outcome; see [task.Delivery].
+func (r *receipt) Settled() bool { return r.recorded }
 
 func (r *receipt) rowKey() key { return r.key }
 

@@ -21,7 +21,8 @@ var postgresSyntax = syntax{
 	// now() would be the start of the transaction. The SELECT has it worked out once per statement.
 	now:         "(SELECT (extract(epoch FROM statement_timestamp()) * 1000)::bigint)",
 	lock:        " FOR NO KEY UPDATE",
-	skipLocked:  " FOR UPDATE SKIP LOCKED",
+	skipLocked:  " FOR NO KEY UPDATE SKIP LOCKED",
+	walkIndex:   "SET LOCAL enable_sort = off",
 	maxKeys:     2000,
 	cachesPlans: true,
 }
@@ -154,6 +155,8 @@ func (postgres) classify(err error) errorClass {
 		return classConflict
 	case "23505":
 		return classDuplicate
+	case "25P02": // an earlier statement failed, and its error was swallowed
+		return classRefused
 	case "42501":
 		return classDenied
 	default:
@@ -176,7 +179,7 @@ func (postgres) begin(ctx context.Context, conn *sql.Conn, limits txLimits) (*sq
 	settings := "SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL jit = off; " +
 		"SET LOCAL idle_in_transaction_session_timeout = " + strconv.FormatInt(limits.idle.Milliseconds(), 10)
 	if limits.impatient {
-		settings += "; SET LOCAL lock_timeout = 1000"
+		settings += "; SET LOCAL lock_timeout = 200"
 	}
 	if _, err := tx.ExecContext(ctx, settings); err != nil {
 		_ = tx.Rollback() // the first error is the one to tell

@@ -254,6 +254,80 @@ func TestInTxCommitsWithTheMarkOrNotAtAll(t *testing.T) {
 	})
 }
 
+func TestInTxThatSwallowsAnErrorSpendsAttempts(t *testing.T) {
+	db := testenv.NewDB(t, testenv.Postgres)
+	tk, _ := drain(t, task.Config[note]{Source: sqltable.New[note](db.DB, notes(db, "a")), Attempts: 2,
+		Handle: sqltable.InTx(func(ctx context.Context, tx *sql.Tx, _ task.Item[note]) error {
+			_, _ = tx.ExecContext(ctx, "SELECT 1/0")
+			return nil
+		})})
+	if stats := tk.Stats(); stats.Dead != 1 || stats.Durations.Count != 2 {
+		t.Errorf("%+v", stats)
+	}
+}
+
+func TestBatchErrorLeavesCommittedItemsDone(t *testing.T) {
+	db := testenv.NewDB(t, testenv.SQLite)
+	commit := sqltable.InTx(func(_ context.Context, _ *sql.Tx, it task.Item[note]) error {
+		return map[string]error{"bad": task.Permanent(errors.New("no"))}[it.Value.Body]
+	})
+	tk, err := drain(t, task.Config[note]{Source: sqltable.New[note](db.DB, notes(db, "a", "b", "bad", "c")),
+		HandleBatch: func(ctx context.Context, items []task.Item[note]) (err error) {
+			for i := 0; i < len(items) && err == nil; i++ {
+				err = commit(ctx, items[i])
+			}
+			return err
+		}})
+	if stats := tk.Stats(); errors.Is(err, lastcall.ErrConfig) || stats.Done != 3 || stats.Dead != 1 {
+		t.Errorf("%v, %+v", err, stats)
+	}
+}
+
+func TestLockedRowHoldsUpNoOther(t *testing.T) {
+	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
+		cfg := notes(db, make([]string, 100)...)
+		holder, err := db.BeginTx(t.Context(), nil)
+		must(t, err)
+		_, err = holder.ExecContext(t.Context(), "UPDATE notes SET result = 'held' WHERE id = 60")
+		must(t, err)
+		var others sync.WaitGroup
+		others.Go(func() {
+			defer func() { _ = holder.Commit() }()
+			for sent, end := 99, time.Now().Add(30*time.Second); sent < 105; time.Sleep(300 * time.Millisecond) {
+				if db.Int("SELECT sum(sent) FROM notes") == sent {
+					sent++
+					db.MustExec("INSERT INTO notes (id, body) VALUES (?, '')", sent+1)
+				} else if time.Now().After(end) {
+					t.Errorf("stalled before %d rows were marked", sent)
+					return
+				}
+			}
+		})
+		tk, err := drain(t, task.Config[note]{Source: sqltable.New[note](db.DB, cfg), Workers: 2, Handle: func(context.Context, task.Item[note]) error { return nil }})
+		others.Wait()
+		if stats := tk.Stats(); err != nil || stats.Done != 106 || stats.Durations.Count != 106 {
+			t.Errorf("%v, %+v", err, stats)
+		}
+	}, testenv.Postgres, testenv.MySQL)
+}
+
+func TestAnotherTasksMarkIsNoEdit(t *testing.T) {
+	db := testenv.NewDB(t, testenv.SQLite)
+	open(t, db, notes(db, "a"))
+	cfg := sqltable.Config{Table: "notes", Pending: "v = 1", Done: "v = 2"}
+	_, err := sqltable.New[sqltable.Row](db.DB, cfg).Open(t.Context(), task.OpenOptions{Task: "mail"})
+	wantFaults(t, err, "sets sent")
+
+	cfg.Unwatched, cfg.SideTable = []string{"sent"}, "mail_side"
+	tk, err := drain(t, task.Config[sqltable.Row]{Source: sqltable.New[sqltable.Row](db.DB, cfg), Handle: func(context.Context, task.Item[sqltable.Row]) error {
+		db.MustExec("UPDATE notes SET sent = 1")
+		return nil
+	}})
+	if must(t, err); tk.Stats().Durations.Count != 1 {
+		t.Errorf("%+v", tk.Stats())
+	}
+}
+
 func TestInTxOnAnotherSourceFailsTheTask(t *testing.T) {
 	_, err := drain(t, task.Config[time.Time]{Source: task.Every(time.Hour), Handle: sqltable.InTx(func(context.Context, *sql.Tx, task.Item[time.Time]) error { return nil })})
 	if !errors.Is(err, lastcall.ErrConfig) {

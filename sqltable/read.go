@@ -37,12 +37,12 @@ func (l *layout) newReadSpec(content, values bool) *readSpec {
 		spec.version = place(l.zoneless(l.version))
 	}
 	var sizes []string
-	for _, c := range l.watched {
-		if content && !slices.Contains(l.key, c) {
+	for _, c := range l.inputs {
+		if content && slices.Contains(l.watched, c) {
 			spec.watched = append(spec.watched, watchedColumn{place(l.zoneless(c)), l.done.mentions(c)})
-			if c.size != "" {
-				sizes = append(sizes, "coalesce("+fmt.Sprintf(c.size, l.ref(c))+", 0)")
-			}
+		}
+		if content && c.size != "" && !slices.Contains(l.key, c) {
+			sizes = append(sizes, "coalesce("+fmt.Sprintf(c.size, l.ref(c))+", 0)")
 		}
 	}
 	spec.size = strings.Join(sizes, " + ")

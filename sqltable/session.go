@@ -34,13 +34,14 @@ type store struct {
 	failure error
 
 	// Only Claim uses these, except that finder.settled is safe for concurrent use.
-	finder   finder
-	due      dueEntries
-	reaping  reaping
-	echoes   echoes
-	rowBytes int // a moving average
-	probeAt  time.Time
-	busy     bool // the last Claim found something
+	finder     finder
+	due        dueEntries
+	reaping    reaping
+	echoes     echoes
+	rowBytes   int // a moving average
+	toldOfEdit time.Time
+	probeAt    time.Time
+	busy       bool // the last Claim found something
 }
 
 // session is a task's use of a Table.

@@ -41,8 +41,9 @@ func (s *store) Settle(ctx context.Context, results []task.Result) error {
 		switch {
 		case result.Outcome == task.Abandoned: // its handler may still be writing to the receipt
 			parked[how] = append(parked[how], r)
-		case r.recorded, result.Outcome == task.Done && r.refusal != nil:
+		case r.recorded:
 		case result.Outcome == task.Done:
+			r.refusal = nil
 			done = append(done, r)
 		case result.Outcome == task.Dead:
 			r.reason, r.refusal = how.reason, nil

@@ -1,13 +1,16 @@
 package sqltable
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/sqltext"
 )
 
 // turn is a lock that is fair and that a context can give up on.
@@ -98,10 +101,25 @@ func (sh *shared) register(s *store) error {
 			return conflict("Delete", "works on "+s.table+" too, and one would delete rows that the other still needs; give each task its own mark")
 		case other.pending == s.pending:
 			return conflict("Pending", "has the same condition on "+s.table+", so each would take rows from the other; give each task its own mark")
+		default:
+			if name := cmp.Or(s.fingerprintSetBy(other.layout), other.fingerprintSetBy(s.layout)); name != "" {
+				return conflict("Columns", "works on "+s.table+" too, and the mark of one sets "+name+", which the other takes for an edit and would send again; "+
+					"leave it out of the delivered columns and the version, or list it as Unwatched")
+			}
 		}
 	}
 	sh.sessions[s] = true
 	return nil
+}
+
+// fingerprintSetBy returns a column of this task's fingerprint that another task's clauses set, or "".
+func (l *layout) fingerprintSetBy(other *layout) string {
+	for _, name := range slices.Concat(sqltext.Assigned(other.done), sqltext.Assigned(other.failed)) {
+		if c := l.rel.column(name); c != nil && (c == l.version || l.rel.reusesKeys && slices.Contains(l.watched, c)) {
+			return c.Name
+		}
+	}
+	return ""
 }
 
 // withReserved lends the reserved connection, or nil if the pool is too small to spare one.

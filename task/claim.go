@@ -70,7 +70,11 @@ func (e *engine[T]) claimLoop() {
 		case claimed.Wait > 0:
 			e.pause(timer, claimed.Wait, nil, e.wake)
 		default:
-			e.pause(timer, min(poll, e.cfg.PollInterval), nil, e.wake)
+			wait := poll
+			if poll >= e.cfg.PollInterval { // on a common beat, so that idle tasks wake the process once between them
+				wait = e.cfg.PollInterval - time.Duration(time.Now().UnixNano())%e.cfg.PollInterval
+			}
+			e.pause(timer, wait, nil, e.wake)
 			poll = min(2*poll, e.cfg.PollInterval)
 		}
 	}

@@ -11,7 +11,9 @@ const (
 	maxQueuedBytes = 8 << 20
 
 	// After this many failures in a row, half of the first attempts come from the newest items.
+	// That lasts a while, since those very items succeed.
 	newestAfter = 8
+	newestFor   = 2 * time.Second
 	// After this many, attempts of that kind slow to floorRate per second.
 	throttleAfter = 32
 	floorRate     = 100
@@ -23,6 +25,9 @@ func (e *engine[T]) demand(now time.Time) (Demand, time.Duration) {
 	if e.stats.Paused || e.settleOutage != nil {
 		return Demand{}, 0
 	}
+	if wait := e.pacer.next.Sub(now); wait > 2*horizon { // a row read long before its turn would be stale
+		return Demand{}, wait - horizon
+	}
 	slots := e.cfg.Workers * e.cfg.BatchSize
 	ahead := e.meter.ahead(now, e.cfg.Workers)
 	idle := (e.cfg.Workers - e.busy) * e.cfg.BatchSize
@@ -33,7 +38,7 @@ func (e *engine[T]) demand(now time.Time) (Demand, time.Duration) {
 	// Top up only once half is gone, so that claims stay large.
 	topUp := len(e.queue) <= room/2 || (len(e.queue) < idle && e.cfg.Rate == 0)
 	room = min(room-len(e.queue), max(maxClaim, e.cfg.BatchSize))
-	if room <= 0 || !topUp || e.queuedBytes >= maxQueuedBytes || e.unsettled > max(slots, ahead) {
+	if room <= 0 || !topUp || e.queuedBytes >= maxQueuedBytes || e.unsettled-min(len(e.postponed), maxAhead) > max(slots, ahead) {
 		return Demand{}, 0
 	}
 
@@ -45,12 +50,15 @@ func (e *engine[T]) demand(now time.Time) (Demand, time.Duration) {
 	}
 	retries := share + min(e.retryMeter.ahead(now, e.cfg.Workers), ahead)*3/4 - e.heldRetries
 	e.retryWasLast = false
+	if e.fresh.failures >= newestAfter {
+		e.newestUntil = now.Add(newestFor)
+	}
 	d := Demand{
 		Fresh:   e.fresh.allow(now, room),
 		Retries: e.retries.allow(now, max(min(room, retries), 0)),
 		Bytes:   maxQueuedBytes - e.queuedBytes,
 		Window:  window,
-		Newest:  e.fresh.failures >= newestAfter,
+		Newest:  now.Before(e.newestUntil),
 	}
 	d.Max = min(room, d.Fresh+d.Retries)
 	return d, floorStep

@@ -66,7 +66,8 @@ type engine[T any] struct {
 	heldAlone    int
 	results      []*job[T]
 	settlers     map[*settler[T]]struct{}
-	unsettled    int
+	postponed    map[*job[T]]*time.Timer
+	unsettled    int // results, those with settlers, and postponed ones
 	claiming     bool
 	closed       bool // workers exit; results that come later are ignored
 	drained      bool
@@ -79,20 +80,22 @@ type engine[T any] struct {
 	fresh        breaker
 	retries      breaker
 	retryWasLast bool
+	newestUntil  time.Time
 }
 
 func (e *engine[T]) currentSession() closer { return e.session }
 
 func run[T any](ctx context.Context, t *Task, cfg Config[T]) error {
 	e := &engine[T]{
-		Task:     t,
-		cfg:      cfg,
-		scope:    scope.From(ctx),
-		room:     make(chan struct{}, 1),
-		progress: make(chan struct{}, 1),
-		waiting:  map[*job[T]]*time.Timer{},
-		settlers: map[*settler[T]]struct{}{},
-		claiming: true,
+		Task:      t,
+		cfg:       cfg,
+		scope:     scope.From(ctx),
+		room:      make(chan struct{}, 1),
+		progress:  make(chan struct{}, 1),
+		waiting:   map[*job[T]]*time.Timer{},
+		postponed: map[*job[T]]*time.Timer{},
+		settlers:  map[*settler[T]]struct{}{},
+		claiming:  true,
 	}
 	e.takeable.L = &t.mu
 	e.failures = &failureLog{logger: e.scope.Logger}
@@ -247,6 +250,10 @@ func (e *engine[T]) finishSettling() {
 	unrecorded := e.results
 	for s := range e.settlers {
 		unrecorded = append(unrecorded, s.jobs...)
+	}
+	for j, timer := range e.postponed {
+		timer.Stop()
+		unrecorded = append(unrecorded, j)
 	}
 	lost := 0
 	for _, j := range unrecorded {

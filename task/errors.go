@@ -58,3 +58,21 @@ func (e BatchError) Error() string {
 	}
 	return fmt.Sprintf("%d of the batch failed; item %d: %v", len(failed), failed[0], e[failed[0]])
 }
+
+// asBatchError finds a BatchError that is the whole of err. One joined with another error says nothing of the other items.
+func asBatchError(err error) (BatchError, bool) {
+	for err != nil {
+		switch e := err.(type) { //nolint:errorlint // this is the unwrapping
+		case BatchError:
+			return e, true
+		case interface{ Unwrap() []error }:
+			if len(e.Unwrap()) != 1 {
+				return nil, false
+			}
+			err = e.Unwrap()[0]
+		default:
+			err = errors.Unwrap(err)
+		}
+	}
+	return nil, false
+}

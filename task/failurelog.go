@@ -34,6 +34,8 @@ func (l *failureLog) note(key string, attempt int, result Result) {
 	case quiet:
 	case result.Outcome == Dead:
 		l.logger.Error("item is dead", scope.WithPanicStack(err, "item", key, "attempt", attempt, "error", err)...)
+	case result.Outcome == HandedBack:
+		l.logger.Warn("item handed back", "item", key, "error", err)
 	default:
 		retryIn := result.Delay.Round(time.Millisecond)
 		l.logger.Warn("attempt failed", scope.WithPanicStack(err, "item", key, "attempt", attempt, "retry_in", retryIn, "error", err)...)

@@ -16,7 +16,7 @@ const handBackDelay = 250 * time.Millisecond
 // finish gives each of the worker's jobs its result.
 func (e *engine[T]) finish(w *worker[T], err error, interrupted bool, began time.Time) {
 	now := time.Now()
-	perItem, itemized := errors.AsType[BatchError](err)
+	perItem, itemized := asBatchError(err)
 	for i, cause := range perItem {
 		if cause != nil && (i < 0 || i >= len(w.jobs)) {
 			err, itemized = fmt.Errorf("a BatchError names item %d of a batch of %d: %w", i, len(w.jobs), cause), false
@@ -33,12 +33,15 @@ func (e *engine[T]) finish(w *worker[T], err error, interrupted bool, began time
 		if errors.Is(cause, lastcall.ErrConfig) {
 			fault = cause
 		}
+		if receipt, ok := j.Receipt.(interface{ Settled() bool }); ok && cause != nil && receipt.Settled() {
+			cause = nil
+		}
 		result := e.judge(j, cause, interrupted)
 		if result.Outcome == Dead && !itemized && len(w.jobs) > 1 {
 			result.Outcome = trySingly
 		}
 		results = append(results, result)
-		if result.Outcome == Retry || result.Outcome == Dead {
+		if result.Outcome == Retry || result.Outcome == Dead || result.Outcome == HandedBack && result.Delay > 0 && !e.stopping() {
 			e.failures.note(j.Item.Key, j.Item.Attempt, result)
 		} else if result.Outcome == Done && e.scope.Logger.Enabled(w.ctx, slog.LevelDebug) {
 			e.scope.Logger.Debug("item done", "item", j.Item.Key, "took", now.Sub(began).Round(time.Millisecond))

@@ -117,9 +117,11 @@ func (e *engine[T]) settle(results []Result) (BatchError, error) {
 
 // recordSettled counts what the source recorded, and reports whether the settler should go on.
 func (e *engine[T]) recordSettled(s *settler[T], refused BatchError, err error) bool {
-	again := map[int]Result{}
+	again, later := map[int]Result{}, map[int]time.Duration{}
 	for i, cause := range refused {
-		if i >= 0 && i < len(s.jobs) && cause != nil && !errors.Is(cause, ErrSuperseded) && s.jobs[i].result.Outcome == Done {
+		if retry, ok := errors.AsType[retryError](cause); ok {
+			later[i] = retry.after
+		} else if i >= 0 && i < len(s.jobs) && cause != nil && !errors.Is(cause, ErrSuperseded) && s.jobs[i].result.Outcome == Done {
 			j := s.jobs[i]
 			again[i] = e.judge(j, cause, false)
 			e.failures.note(j.Item.Key, j.Item.Attempt, again[i])
@@ -136,6 +138,10 @@ func (e *engine[T]) recordSettled(s *settler[T], refused BatchError, err error) 
 	}
 	e.settleOutage = nil
 	for i, j := range s.jobs {
+		if delay, ok := later[i]; ok {
+			e.postpone(j, delay)
+			continue
+		}
 		e.unsettled--
 		if result, ok := again[i]; ok {
 			e.submit(j, result)
@@ -166,6 +172,17 @@ func (e *engine[T]) recordSettled(s *settler[T], refused BatchError, err error) 
 	signal(e.wake) // a settled item may free the next of its group or cycle
 	signal(e.progress)
 	return true
+}
+
+// postpone sets a result aside, so that it holds up neither other results nor claiming. Task.mu is held.
+func (e *engine[T]) postpone(j *job[T], delay time.Duration) {
+	e.postponed[j] = time.AfterFunc(delay, func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		delete(e.postponed, j)
+		e.unsettled--
+		e.submit(j, j.result)
+	})
 }
 
 func (e *engine[T]) forget(j *job[T]) {

@@ -36,8 +36,8 @@ type Session[T any] interface {
 
 	// Settle records results and ends their leases. It may run beside Claim and beside itself,
 	// and must be safe to repeat. If it recorded all but some, it returns a [BatchError] for
-	// those: [ErrSuperseded], or the reason why a Done could not be recorded, which the task
-	// then counts as a failed attempt and settles again.
+	// those: [ErrSuperseded]; [RetryAfter], to get the same result again later; or the reason
+	// why a Done could not be recorded, which the task counts as a failed attempt and settles again.
 	Settle(context.Context, []Result) error
 
 	// Close ends the session. Leases that are left lapse by themselves.
@@ -83,7 +83,8 @@ type Claimed[T any] struct {
 // Delivery is one leased item.
 type Delivery[T any] struct {
 	Item Item[T]
-	// Receipt is the source's own handle on the lease. It comes back in the [Result].
+	// Receipt is the source's own handle on the lease. It comes back in the [Result]. If it has a
+	// method Settled() bool that is true when the handler returns, the item is Done whatever was returned.
 	Receipt any
 	// Lease, if set, ends when the source can no longer keep the item from others. That cancels the handler.
 	Lease context.Context

@@ -180,6 +180,15 @@ func TestLimits(t *testing.T) {
 			t.Errorf("finished %d and held %d, want 200 and a few", done, s.mostHeld)
 		}
 	})
+	fakeTime(t, "a slow rate claims an item only when its turn is near", func(t *testing.T) {
+		s := newShelf(10)
+		time.AfterFunc(90*time.Second, func() {
+			if done, held := s.count("done"), s.count("claimed"); done != 2 || held != 0 {
+				t.Errorf("%d done and %d held, want 2 and 0", done, held)
+			}
+		})
+		_, _ = runFor(100*time.Second, task.New(task.Config[int]{Name: "t", Source: s, Workers: 4, Rate: 1.0 / 60, Handle: sleeper(0)}))
+	})
 	fakeTime(t, "a timeout costs an attempt", func(t *testing.T) {
 		tk := task.New(task.Config[int]{Name: "t", Source: newShelf(1), Timeout: time.Second, Attempts: 2, UntilEmpty: true, Handle: sleeper(time.Hour)})
 		_, err := runFor(time.Minute, tk)
@@ -262,6 +271,15 @@ func TestHandlersThatMisbehave(t *testing.T) {
 		}}))
 		if err != nil || s.count("done") != 3 {
 			t.Errorf("%v, %d done", err, s.count("done"))
+		}
+	})
+	fakeTime(t, "an error joined to a batch error fails every item", func(t *testing.T) {
+		s := newShelf(3)
+		_, _ = runFor(time.Hour, task.New(task.Config[int]{Name: "t", Source: s, UntilEmpty: true, Attempts: 1, HandleBatch: func(context.Context, []task.Item[int]) error {
+			return errors.Join(task.BatchError{}, errors.New("the flush failed"))
+		}}))
+		if s.count("dead") != 3 {
+			t.Errorf("%d done", s.count("done"))
 		}
 	})
 	fakeTime(t, "no item dies of its batch's error", func(t *testing.T) {

@@ -67,6 +67,24 @@ func Scan(sql string, flavor Flavor) ([]Token, error) {
 	return tokens, nil
 }
 
+// Assigned returns the columns that a SET clause assigns to.
+func Assigned(clause []Token) (names []string) {
+	depth, target := 0, true
+	for i, t := range clause {
+		switch {
+		case t.Text == "(":
+			depth++
+		case t.Text == ")":
+			depth--
+		case depth == 0 && (t.Text == "," || t.Text == "="):
+			target = t.Text == ","
+		case target && (t.Kind == Word || t.Kind == Quoted) && (i+1 == len(clause) || clause[i+1].Text != "."):
+			names = append(names, t.Name())
+		}
+	}
+	return names
+}
+
 func inSlice(before []Token) bool {
 	n := len(before)
 	return n >= 2 && before[n-2].Text == "[" && isWordByte(before[n-1].Text[0])

@@ -34,6 +34,13 @@ func TestScanFindsParameters(t *testing.T) {
 	}
 }
 
+func TestAssigned(t *testing.T) {
+	tokens, _ := Scan(`a = f(x, y), t."b c" = CASE WHEN z = 1 THEN 2 END, (d, e) = (1, w)`, Postgres)
+	if got := strings.Join(Assigned(tokens), "|"); got != "a|b c|d|e" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func FuzzScanKeepsEveryByte(f *testing.F) {
 	f.Add(`a = :x::int /* c */ 'it''s' $t$ x $t$ [a] "b" -- c`, uint8(1))
 	f.Fuzz(func(t *testing.T, sql string, flavor uint8) {
