@@ -83,6 +83,8 @@ type column struct {
 	dense bool
 	// zoned says that the value's text depends on the session's time zone.
 	zoned bool
+	// inexact says that a value read from the column may not find its row again.
+	inexact bool
 	// unordered says that ORDER BY and > disagree, as they do for a MySQL ENUM.
 	unordered bool
 }

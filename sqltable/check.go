@@ -214,7 +214,7 @@ func (l *layout) advice(ctx context.Context, db *sql.DB) (advice []string) {
 		} else {
 			columns = append(slices.DeleteFunc(tested, func(c *column) bool { return slices.Contains(columns, c) }), columns...)
 		}
-		return fmt.Sprintf("CREATE INDEX %s ON %s (%s)%s", l.syntax.quote(l.rel.name+"_"+unsafeInName.ReplaceAllString(l.task, "_")+suffix),
+		return fmt.Sprintf("CREATE INDEX %s ON %s (%s)%s", l.syntax.quote(l.rel.name+"_"+unsafeInName.ReplaceAllString(strings.ToLower(l.task), "_")+suffix),
 			l.table, list(mapped(namesOf(columns), l.syntax.quote)), where)
 	}
 	sort, _ := parseFragment(l.cfg.Sort, l.syntax.flavor)

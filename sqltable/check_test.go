@@ -82,6 +82,19 @@ func TestTwoTasksOnOneTableNeedTheirOwnMarks(t *testing.T) {
 	}
 }
 
+func TestMySQLBitsAndFloats(t *testing.T) {
+	db := testenv.NewDB(t, testenv.MySQL)
+	db.MustExec("CREATE TABLE flags (id integer PRIMARY KEY, ratio float NOT NULL UNIQUE, flag bit(1))")
+	db.MustExec("INSERT INTO flags VALUES (1, 0.1, 1)")
+	found, err := sqltable.New[sqltable.Row](db.DB, sqltable.Config{Table: "flags", Delete: true}).Check(t.Context(), "flags")
+	must(t, err)
+	if flag, _ := found.Sample.Value.Value("flag"); flag != true {
+		t.Errorf("flag = %v", flag)
+	}
+	_, err = sqltable.New[sqltable.Row](db.DB, sqltable.Config{Table: "flags", Key: []string{"ratio"}, Delete: true}).Check(t.Context(), "flags")
+	wantFaults(t, err, "does not compare exactly")
+}
+
 func TestRowsMapToJSON(t *testing.T) {
 	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
 		db.MustExec(db.Pick(

@@ -74,14 +74,17 @@ func (s *store) mark(ctx context.Context, tx *sql.Tx, rows []*receipt, guard str
 	if len(rows) == 0 {
 		return nil
 	}
-	a, keys := s.args(), keysOf(rows)
+	keys := keysOf(rows)
 	if s.cfg.Delete {
-		_, err := a.exec(ctx, tx, s.deleteRows()+a.rows(keys)+guard)
+		a := s.args()
+		// Fewer may mean that a trigger or a policy kept a row.
+		if n, err := a.exec(ctx, tx, s.deleteRows()+a.rows(keys)+guard); err != nil || n == len(rows) {
+			return err
+		}
+	} else if err := s.updateRows(ctx, tx, s.done, rows, guard); err != nil {
 		return err
 	}
-	if err := s.updateRows(ctx, tx, s.done, rows, guard); err != nil {
-		return err
-	}
+	a := s.args()
 	unmarked, err := a.keys(ctx, tx, "SELECT "+s.selectKey+" FROM "+s.tableByKey+" WHERE "+a.rows(keys)+" AND "+s.stillPending)
 	if err != nil || len(unmarked) == 0 {
 		return err
@@ -89,6 +92,13 @@ func (s *store) mark(ctx context.Context, tx *sql.Tx, rows []*receipt, guard str
 	wrong := setOf(unmarked)
 	rows, _ = partition(rows, func(r *receipt) bool { return wrong[r.key] })
 	return &setAside{rows: rows, wrongMark: true}
+}
+
+func (l *layout) wrongMark() string {
+	if l.cfg.Delete {
+		return "is still pending after its DELETE, which a trigger or a policy must have stopped"
+	}
+	return fmt.Sprintf("still matches %q after the mark %q", l.cfg.Pending, l.cfg.Done)
 }
 
 // updateRows applies a SET clause to the user's rows: all at once, or one by one if it has parameters.
@@ -214,12 +224,11 @@ func (s *store) afterCompletion(ctx context.Context, rows []*receipt, txErr erro
 		return rest, err
 
 	case isAside && aside.wrongMark:
-		fault := fmt.Errorf("row %v still matches %q after the mark %q, so it would be delivered for ever; mend the mark, then retry or skip the dead rows",
-			aside.rows[0].key, s.cfg.Pending, s.cfg.Done)
+		fault := fmt.Errorf("row %v %s, so it would be delivered for ever; mend that, then retry or skip the dead rows", aside.rows[0].key, s.wrongMark())
 		s.mu.Lock()
 		s.failure = task.Permanent(fault)
 		s.mu.Unlock()
-		err = s.buryUnread(ctx, aside.rows, storable(fmt.Sprintf("it was delivered, but still matched %q after the mark %q", s.cfg.Pending, s.cfg.Done), maxErrorBytes))
+		err = s.buryUnread(ctx, aside.rows, storable("it was delivered, but "+s.wrongMark(), maxErrorBytes))
 
 	case isAside:
 		// The next claim sees the new fingerprint and renews the id.

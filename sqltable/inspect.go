@@ -157,7 +157,7 @@ func (s *store) SkipDead(ctx context.Context, keys ...string) (int, error) {
 		}
 		err = s.mark(ctx, tx, mapped(keys, func(k key) *receipt { return &receipt{key: k} }), " AND "+s.stillPending)
 		if aside, ok := errors.AsType[*setAside](err); ok {
-			err = fmt.Errorf("row %v would still match %q after the mark %q; mend the mark first", aside.rows[0].key, s.cfg.Pending, s.cfg.Done)
+			err = fmt.Errorf("row %v %s; mend that first", aside.rows[0].key, s.wrongMark())
 		}
 		return len(keys), err
 	})

@@ -87,7 +87,7 @@ func (s *store) runStatements(ctx context.Context, tx *sql.Tx, statements []frag
 		}
 		for i, name := range names {
 			c := s.paramColumns[name].column
-			if b, ok := row[i].([]byte); ok && s.syntax.name != SQLite && (c == nil || c.kind != kindBinary || s.syntax.name == Postgres) {
+			if b, ok := row[i].([]byte); ok && s.syntax.name != SQLite && (c == nil || c.kind != kindBinary && !c.inexact || s.syntax.name == Postgres) {
 				row[i] = string(b)
 			}
 			values[name] = row[i]

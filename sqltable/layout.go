@@ -133,6 +133,10 @@ func (r *resolver) resolveKey() {
 	if slices.Contains(key, nil) {
 		return
 	}
+	if i := slices.IndexFunc(key, func(c *column) bool { return c.inexact }); i >= 0 {
+		r.add("Key", "%s is a %s, which does not compare exactly; name other columns as the key", key[i].Name, key[i].Type)
+		return
+	}
 	if names = namesOf(key); len(setOf(names)) < len(names) {
 		r.add("Key", "a column is named twice in %s", list(names))
 		return

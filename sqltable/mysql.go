@@ -53,6 +53,9 @@ func (mysql) describe(ctx context.Context, q querier, schema, name string) (*rel
 		table, []any{&c.Name, &c.Type, &c.Nullable, &c.Default, &base, &collation}, func() error {
 			col := &column{Column: c, kind: kindOfType(base), definition: c.Type, foldsCase: strings.HasSuffix(collation, "_ci")}
 			col.dense, col.zoned, col.unordered = col.kind == kindInteger, base == "timestamp", base == "enum"
+			if col.inexact = col.kind == kindFloat || base == "bit"; c.Type == "bit(1)" {
+				col.kind = kindBool
+			}
 			if collation != "" {
 				col.definition += " COLLATE " + collation
 			}

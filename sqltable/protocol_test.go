@@ -89,6 +89,16 @@ func TestWrongMarkFailsTheTask(t *testing.T) {
 	})
 }
 
+func TestDeleteThatATriggerStopsFailsTheTask(t *testing.T) {
+	db := testenv.NewDB(t, testenv.SQLite)
+	notes(db, "a")
+	db.MustExec("CREATE TRIGGER keep BEFORE DELETE ON notes BEGIN SELECT raise(IGNORE); END")
+	source := sqltable.New[note](db.DB, sqltable.Config{Table: "notes", Delete: true})
+	if _, err := drain(t, task.Config[note]{Source: source, Handle: func(context.Context, task.Item[note]) error { return nil }}); !strings.Contains(fmt.Sprint(err), "after its DELETE") {
+		t.Errorf("Run = %v", err)
+	}
+}
+
 func TestBadRowsDieAndBlockNothing(t *testing.T) {
 	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
 		cfg := notes(db, "null", strings.Repeat("x", 200), "unmarkable", "fine", "fine too")

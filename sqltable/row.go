@@ -140,6 +140,9 @@ func normalize(v any, kind valueKind) (any, error) {
 		if kind == kindBinary || kind == kindDynamic {
 			return bytes.Clone(typed), nil
 		}
+		if kind == kindBool && len(typed) == 1 && typed[0] <= 1 { // a BIT(1)
+			return typed[0] == 1, nil
+		}
 		return normalizeText(string(typed), kind)
 	case string:
 		if kind == kindText || kind == kindDynamic {

@@ -2,6 +2,7 @@ package assemble
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/lastcall/lastcall/internal/config"
 	"github.com/lastcall/lastcall/internal/destination"
+	"github.com/lastcall/lastcall/internal/sqltext"
 	"github.com/lastcall/lastcall/sqltable"
 	"github.com/lastcall/lastcall/task"
 )
@@ -82,6 +84,7 @@ func (w *tableWorker) connect(ctx context.Context, why purpose) problems {
 		Sort: c.Sort, OrderedBy: c.OrderedBy, Version: c.Version, Created: c.Created, Columns: c.Columns,
 		JSON: c.JSON, MaxRowBytes: int(c.MaxRowBytes), SideTable: c.SideTable, Lease: c.Lease,
 	}
+	cfg.Unwatched = w.othersMarks(ctx, db)
 	for _, e := range c.Select {
 		cfg.Select = append(cfg.Select, sqltable.Expr{Name: e.Name, SQL: e.Value})
 	}
@@ -91,6 +94,28 @@ func (w *tableWorker) connect(ctx context.Context, why purpose) problems {
 	}
 	w.source.Store(&table)
 	return nil
+}
+
+// othersMarks returns the columns of this task's table that the file's other tasks set.
+func (w *tableWorker) othersMarks(ctx context.Context, db *sql.DB) (columns []string) {
+	file := w.plan.file
+	var table sqltable.Description
+	for _, other := range file.Tasks {
+		if other.Name == w.name || !strings.EqualFold(other.Value.Table, w.cfg.Table) || file.DatabaseOf(other.Value) != file.DatabaseOf(w.cfg) {
+			continue
+		}
+		if table.Name == "" {
+			table, _ = sqltable.Describe(ctx, db, "", w.cfg.Table) // Check tells of any fault, as it does below
+		}
+		flavor := map[sqltable.Dialect]sqltext.Flavor{sqltable.Postgres: sqltext.Postgres, sqltable.MySQL: sqltext.MySQL}[table.Dialect]
+		clauses, _ := sqltext.Scan(other.Value.Done+"\n,"+other.Value.Failed, flavor)
+		for _, name := range sqltext.Assigned(clauses) {
+			if slices.ContainsFunc(table.Columns, func(c sqltable.Column) bool { return strings.EqualFold(c.Name, name) }) {
+				columns = append(columns, name)
+			}
+		}
+	}
+	return columns
 }
 
 func (w *tableWorker) verify(ctx context.Context, why purpose) (TaskFindings, problems) {
