@@ -23,8 +23,8 @@ import (
 	"github.com/lastcall/lastcall/task"
 )
 
-// freeze stops p at a moment when it holds no lock on its lease. Frozen in the
-// middle of a renewal, a process can keep its row, or all of SQLite, until it wakes.
+// freeze stops p, on SQLite at a moment when it does not hold the write lock: frozen
+// in the middle of a renewal, it would keep every peer out until it woke.
 func freeze(t *testing.T, p *process.Process, db *testenv.DB) {
 	t.Helper()
 	tx, err := db.Begin()
@@ -41,32 +41,50 @@ func freeze(t *testing.T, p *process.Process, db *testenv.DB) {
 	time.Sleep(50 * time.Millisecond) // for the signal to reach every thread
 }
 
+// deafHandler reports success even after its lease has cancelled it, so that only
+// the database's check of the token stands between it and the mark.
+func deafHandler() {
+	p := outbox.OpenProgram()
+	p.Main(0, lease, task.Config[outbox.Note]{
+		Handle: func(ctx context.Context, it task.Item[outbox.Note]) error {
+			return p.Send(context.WithoutCancel(ctx), it)
+		},
+	})
+}
+
 func TestAProcessFrozenPastItsLeaseCannotCommit(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		lateStatus int  // what the frozen process finds when it wakes
 		peerBusy   bool // whether the peer is still handling the row then
+		deaf       bool
 	}{
-		"peer finished":            {http.StatusOK, false},
-		"peer running":             {http.StatusOK, true},
-		"late error, peer running": {http.StatusUnprocessableEntity, true},
+		"peer finished":              {http.StatusOK, false, false},
+		"peer running":               {http.StatusOK, true, false},
+		"deaf handler, peer running": {http.StatusOK, true, true},
+		"late error, peer running":   {http.StatusUnprocessableEntity, true, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
-				gates := map[string]outbox.Gate{"frozen": make(outbox.Gate), "peer": make(outbox.Gate)}
+				gates := map[string]outbox.Gate{"program": make(outbox.Gate), "peer": make(outbox.Gate)}
 				o := outbox.New(t, db, func(d receiver.Delivery) int {
 					gates[outbox.Sender(d)].Pass(d)
-					if outbox.Sender(d) == "frozen" {
+					if outbox.Sender(d) == "program" {
 						return c.lateStatus
 					}
 					return http.StatusOK
 				})
 				o.Add(1, "hello")
-				frozen := o.Start(outbox.Config{Name: "frozen", Lease: lease, Receipts: true})
+				var frozen *process.Process
+				if c.deaf {
+					frozen = o.StartProgram("deaf handler")
+				} else {
+					frozen = o.Start(outbox.Config{Name: "program", Lease: lease, Receipts: true}).Process
+				}
 				o.Receiver.Wait(1)
-				freeze(t, frozen.Process, db)
-				gates["frozen"].Open()
+				freeze(t, frozen, db)
+				gates["program"].Open()
 				peer := o.Start(outbox.Config{Name: "peer", Lease: lease, Receipts: true})
 				o.Receiver.Wait(2)
 				if !c.peerBusy {
@@ -76,7 +94,8 @@ func TestAProcessFrozenPastItsLeaseCannotCommit(t *testing.T) {
 
 				frozen.Signal(syscall.SIGCONT)
 				time.Sleep(lease / 2)
-				frozen.Stop() // by its exit it has done all it will with the late answer
+				frozen.Signal(syscall.SIGTERM)
+				frozen.WantExit(0) // by its exit it has done all it will with the late answer
 				if c.peerBusy {
 					if o.Pending() != 1 || len(o.Dead()) != 0 {
 						t.Error("the frozen process settled a row that its peer holds")

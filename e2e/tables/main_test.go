@@ -25,6 +25,7 @@ var servers = []testenv.Kind{testenv.Postgres, testenv.MySQL}
 func TestMain(m *testing.M) {
 	process.Main(m, 8, map[string]func(){
 		"send in a transaction": sendInTransaction,
+		"deaf handler":          deafHandler,
 		"small pool":            smallPool,
 	})
 }
