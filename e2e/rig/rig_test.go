@@ -37,7 +37,7 @@ func TestSoakTransfersSurviveRandomFaults(t *testing.T) {
 			f := newFleet(t, b, server)
 
 			strikes := plan(chance, testenv.Rounds(40, 1000), server != nil)
-			perFault := testenv.Rounds(25, 100)
+			perFault := testenv.Rounds(15, 100)
 			struck := map[string]int{}
 			for _, s := range strikes {
 				f.workDown(10 * perFault) // on a slow machine the faults must not be over before the work

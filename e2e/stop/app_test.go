@@ -153,7 +153,7 @@ func TestAHangingPhaseIsNamedAndTheNextStillRuns(t *testing.T) {
 }
 
 func failingService() {
-	var s lastcall.Service = lastcall.Func("feed", func(context.Context) error {
+	s := lastcall.Func("feed", func(context.Context) error {
 		say("run")
 		switch os.Args[1] {
 		case "fails":

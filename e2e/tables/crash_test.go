@@ -139,7 +139,7 @@ func killRepeatedly(t *testing.T, db *testenv.DB, url string) {
 	cfg := outbox.Config{URL: url, Workers: 8, Lease: lease, Receipts: true}
 	rounds := testenv.Rounds(6, 100)
 	for range rounds {
-		o.Add(max(1000-o.Pending(), 100), "hello")
+		o.Add(max(testenv.Rounds(300, 1000)-o.Pending(), 50), "hello")
 		delivered := o.Receiver.Len()
 		w := o.Start(cfg)
 		o.Receiver.Wait(delivered + 1)

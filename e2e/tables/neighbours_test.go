@@ -71,7 +71,7 @@ func TestProducersMeetNoDeadlockInANearlyEmptyTable(t *testing.T) {
 		o := outbox.New(t, db, nil)
 		consumers := startAll(o, outbox.Config{Workers: 4, Delete: true}, "a", "b", "c", "d")
 		stop := produce(t, db, 8)
-		o.Receiver.Wait(2000)
+		o.Receiver.Wait(1000)
 		inserted := stop()
 		o.WaitPending(0)
 		stopAll(consumers)

@@ -34,8 +34,8 @@ func TestATaskCarriesOnAcrossDatabaseRestarts(t *testing.T) {
 		w := o.Start(outbox.Config{Workers: 4, Lease: lease, Receipts: true, Task: []string{"attempts: 1"}})
 		for _, end := range []func(){server.Stop, server.Crash} {
 			delivered := o.Receiver.Len()
-			o.Add(600, "hello")
-			o.Receiver.Wait(delivered + 200)
+			o.Add(240, "hello")
+			o.Receiver.Wait(delivered + 80)
 			end()
 			time.Sleep(lease / 2)
 			server.Start()

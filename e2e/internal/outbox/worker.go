@@ -120,11 +120,11 @@ func (w *Worker) reportFile() string { return filepath.Join(filepath.Dir(w.File)
 func (o *Outbox) Dead() (keys []string) {
 	o.t.Helper()
 	out, code := process.Run(o.t, exec.Command(process.Lastcall(o.t), "dead", "list", "push", "--json", "-c", o.File(Config{})))
-	var list struct{ Dead []task.DeadItem }
-	if err := json.Unmarshal([]byte(out), &list); err != nil || code != 0 {
+	var list struct{ Items []task.DeadItem }
+	if err := json.Unmarshal([]byte(out), &list); err != nil || code != 0 || list.Items == nil {
 		o.t.Fatalf("listing the dead rows: exit code %d, %v", code, err)
 	}
-	for _, item := range list.Dead {
+	for _, item := range list.Items {
 		keys = append(keys, item.Key)
 	}
 	return keys
