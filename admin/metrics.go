@@ -47,7 +47,7 @@ var (
 	poolJobs     = describe("pool_jobs_total", "Jobs that have ended or were refused.", "pool", "outcome")
 	poolWorkers  = describe("pool_workers", "Jobs that may run at once.", "pool")
 	poolCapacity = describe("pool_queue_capacity", "Jobs that may wait.", "pool")
-	poolRunning  = describe("pool_running", "Jobs running.", "pool")
+	poolInFlight = describe("pool_in_flight", "Jobs running.", "pool")
 	poolQueued   = describe("pool_queued", "Jobs accepted and not yet started.", "pool")
 	poolBlocked  = describe("pool_blocked", "Callers waiting for room.", "pool")
 )
@@ -199,13 +199,13 @@ func (s scrape) task(t TaskStatus, now time.Time) {
 }
 
 func (s scrape) pool(p PoolStatus) {
-	s.counter(poolJobs, p.Completed, p.Name, "completed")
+	s.counter(poolJobs, p.Done, p.Name, "done")
 	s.counter(poolJobs, p.Failed, p.Name, "failed")
 	s.counter(poolJobs, p.Dropped, p.Name, "dropped")
 	s.counter(poolJobs, p.Rejected, p.Name, "rejected")
 	s.gauge(poolWorkers, float64(p.Workers), p.Name)
 	s.gauge(poolCapacity, float64(p.Capacity), p.Name)
-	s.gauge(poolRunning, float64(p.Running), p.Name)
+	s.gauge(poolInFlight, float64(p.InFlight), p.Name)
 	s.gauge(poolQueued, float64(p.Queued), p.Name)
 	s.gauge(poolBlocked, float64(p.Blocked), p.Name)
 }

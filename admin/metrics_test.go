@@ -58,7 +58,7 @@ func TestMetricsTellWhatHappenedAndPassTheLinter(t *testing.T) {
 	if err := jobs.Submit(t.Context(), "job", func(context.Context) error { return nil }); err != nil {
 		t.Fatal(err)
 	}
-	testenv.Eventually(t, "the work", func() bool { return sum.Stats().Done+sum.Stats().Dead == 3 && jobs.Stats().Completed == 1 })
+	testenv.Eventually(t, "the work", func() bool { return sum.Stats().Done+sum.Stats().Dead == 3 && jobs.Stats().Done == 1 })
 
 	text := in.wantMetrics(
 		`lastcall_ready 1`,
@@ -72,7 +72,7 @@ func TestMetricsTellWhatHappenedAndPassTheLinter(t *testing.T) {
 		`lastcall_task_oldest_pending_age_seconds{task="push"} 15`,
 		`lastcall_task_source_up{task="push"} 1`,
 		`lastcall_task_source_up{task="mail"} 0`,
-		`lastcall_pool_jobs_total{outcome="completed",pool="jobs"} 1`,
+		`lastcall_pool_jobs_total{outcome="done",pool="jobs"} 1`,
 		`lastcall_pool_queue_capacity{pool="jobs"} 5`,
 		`lastcall_service_in_flight{name="slow"} 1`,
 		`go_goroutines`,

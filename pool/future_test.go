@@ -69,7 +69,7 @@ func TestCancelFreesTheQueueOrInterruptsTheJob(t *testing.T) {
 		wantResult(t, running, 42, context.Canceled)
 		wantResult(t, kept, 42, nil)
 		drain(t, p)
-		if s := p.Stats(); s.Completed != 2 || s.Failed != 1 || s.Dropped != 1 {
+		if s := p.Stats(); s.Done != 2 || s.Failed != 1 || s.Dropped != 1 {
 			t.Errorf("stats: %+v", s)
 		}
 	})

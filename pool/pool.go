@@ -37,8 +37,8 @@ type Pool struct {
 	callers map[*slot]struct{} // jobs running under RunInCaller
 	unrun   []Job              // taken off the queue, until Abort returns them
 
-	completed, failed, dropped, rejected int64
-	cutOff                               int64 // failed jobs that the ledger has as lost
+	done, failed, dropped, rejected int64
+	cutOff                          int64 // failed jobs that the ledger has as lost
 }
 
 // Job is an accepted job that never started.

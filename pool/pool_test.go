@@ -67,7 +67,7 @@ func TestEveryWorkerIsUsedAndNoMore(t *testing.T) {
 			}
 			for _, want := range []int{50, 50, 20, 0} {
 				synctest.Wait()
-				if got := p.Stats().Running; got != want {
+				if got := p.Stats().InFlight; got != want {
 					t.Errorf("%d jobs are running, want %d", got, want)
 				}
 				time.Sleep(time.Second)
@@ -89,7 +89,7 @@ func TestJobsAndBlockedCallersKeepTheirOrder(t *testing.T) {
 			})
 			synctest.Wait()
 		}
-		if s := p.Stats(); s.Running != 1 || s.Queued != 40 || s.Blocked != 59 {
+		if s := p.Stats(); s.InFlight != 1 || s.Queued != 40 || s.Blocked != 59 {
 			t.Errorf("stats: %+v", s)
 		}
 		time.Sleep(time.Hour)
@@ -109,7 +109,7 @@ func TestRejectAcceptsExactlyWorkersPlusQueue(t *testing.T) {
 			}
 			wantErr(t, p.Submit(t.Context(), "extra", nothing), pool.ErrFull)
 			drain(t, p)
-			if s := p.Stats(); s.Completed != int64(room) || s.Rejected != 1 {
+			if s := p.Stats(); s.Done != int64(room) || s.Rejected != 1 {
 				t.Errorf("stats: %+v", s)
 			}
 		})
@@ -157,7 +157,7 @@ func TestTheCallersContextBoundsOnlyAdmission(t *testing.T) {
 		time.Sleep(time.Hour)
 		wantErr(t, p.Submit(ctx, "too late", nothing), context.DeadlineExceeded)
 		drain(t, p)
-		if s := p.Stats(); s.Completed != 1 || s.Failed != 0 {
+		if s := p.Stats(); s.Done != 1 || s.Failed != 0 {
 			t.Errorf("stats: %+v", s)
 		}
 	})
@@ -232,7 +232,7 @@ func TestPanicsAndGoexitCostNoWorker(t *testing.T) {
 		if !ok || !errors.Is(panicked, boom) || !strings.Contains(string(panicked.Stack), "TestPanicsAndGoexit") {
 			t.Errorf("the panic came back as %#v", failures["panic"])
 		}
-		if s := p.Stats(); len(failures) != 3 || s.Failed != 3 || s.Completed != 1 {
+		if s := p.Stats(); len(failures) != 3 || s.Failed != 3 || s.Done != 1 {
 			t.Errorf("failures %v, stats %+v", failures, s)
 		}
 	})

@@ -138,7 +138,7 @@ func audit(t *rapid.T, offers []offer, stats pool.Stats) {
 		ran += int64(o.ran.Load())
 		dropped += int64(o.returned.Load())
 	}
-	if stats.Completed+stats.Failed != ran || stats.Dropped != dropped || stats.Rejected != rejected || stats.Running+stats.Queued+stats.Blocked != 0 {
+	if stats.Done+stats.Failed != ran || stats.Dropped != dropped || stats.Rejected != rejected || stats.InFlight+stats.Queued+stats.Blocked != 0 {
 		t.Fatalf("stats %+v, but %d ran, %d were dropped and %d rejected", stats, ran, dropped, rejected)
 	}
 }

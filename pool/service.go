@@ -57,7 +57,7 @@ func (p *Pool) Run(ctx context.Context) error {
 func (p *Pool) tally() scope.Tally {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	t := scope.Tally{Finished: p.completed + p.failed - p.cutOff}
+	t := scope.Tally{Finished: p.done + p.failed - p.cutOff}
 	for _, w := range p.workers {
 		if w.job.fn != nil {
 			t.Running = append(t.Running, p.describe(&w.slot))

@@ -51,7 +51,7 @@ func TestThePoolAcceptsJobsUntilItsOwnPhaseStops(t *testing.T) {
 		submit(t, p, "first", job)
 		submit(t, p, "second", job)
 		wantErr(t, stop(), nil)
-		if r, s := app.Report().Phases[1].Services[0], p.Stats(); r.Finished != 3 || s.Completed != 3 {
+		if r, s := app.Report().Phases[1].Services[0], p.Stats(); r.Finished != 3 || s.Done != 3 {
 			t.Errorf("report %+v, stats %+v", r, s)
 		}
 	})
@@ -106,7 +106,7 @@ func TestJobsAcceptedBeforeAFailedStartStillRun(t *testing.T) {
 			return errors.Join(p.Submit(ctx, "job", sleeping(time.Second)), boom)
 		}), p)
 		wantErr(t, app.Run(t.Context()), boom)
-		if s := p.Stats(); s.State != pool.Terminated || s.Completed != 1 {
+		if s := p.Stats(); s.State != pool.Terminated || s.Done != 1 {
 			t.Errorf("stats: %+v", s)
 		}
 	})
@@ -118,7 +118,7 @@ func TestShutdownEndsAnAppWhoseJobIsThePool(t *testing.T) {
 		submit(t, p, "job", sleeping(time.Hour))
 		p.Shutdown()
 		wantErr(t, quietApp(0, lastcall.Job(p)).Run(t.Context()), nil)
-		if s := p.Stats(); s.Completed != 1 {
+		if s := p.Stats(); s.Done != 1 {
 			t.Errorf("stats: %+v", s)
 		}
 	})
@@ -132,7 +132,7 @@ func TestRunWithoutAnAppDrainsWhenItsContextEnds(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		wantErr(t, p.Run(ctx), nil)
-		if s := p.Stats(); s.Completed != 2 {
+		if s := p.Stats(); s.Done != 2 {
 			t.Errorf("stats: %+v", s)
 		}
 	})

@@ -50,20 +50,20 @@ func (s *State) UnmarshalText(text []byte) error {
 }
 
 // Stats is a consistent snapshot of a pool. Every accepted job is in exactly
-// one of Queued, Running, Completed, Failed and Dropped.
+// one of Queued, InFlight, Done, Failed and Dropped.
 type Stats struct {
 	State    State `json:"state"`
 	Workers  int   `json:"workers"`  // the limit on jobs running on workers
 	Capacity int   `json:"capacity"` // the limit on jobs waiting for a busy worker
 
-	Running int `json:"running"` // includes jobs run in their callers
-	Queued  int `json:"queued"`  // accepted and not yet started
-	Blocked int `json:"blocked"` // callers waiting for room
+	InFlight int `json:"in_flight"` // includes jobs run in their callers
+	Queued   int `json:"queued"`    // accepted and not yet started
+	Blocked  int `json:"blocked"`   // callers waiting for room
 
-	Completed int64 `json:"completed"` // returned nil
-	Failed    int64 `json:"failed"`    // returned an error or panicked
-	Dropped   int64 `json:"dropped"`   // never started: aborted, or their future was cancelled
-	Rejected  int64 `json:"rejected"`  // refused with ErrFull or ErrClosed
+	Done     int64 `json:"done"`     // returned nil
+	Failed   int64 `json:"failed"`   // returned an error or panicked
+	Dropped  int64 `json:"dropped"`  // never started: aborted, or their future was cancelled
+	Rejected int64 `json:"rejected"` // refused with ErrFull or ErrClosed
 }
 
 // State returns the pool's current state.
@@ -79,7 +79,7 @@ func (p *Pool) Stats() Stats {
 	defer p.mu.Unlock()
 	return Stats{
 		State: p.state, Workers: p.cfg.Workers, Capacity: p.cfg.Queue,
-		Running: p.busy + len(p.callers), Queued: p.queue.len, Blocked: p.blocked.len,
-		Completed: p.completed, Failed: p.failed, Dropped: p.dropped, Rejected: p.rejected,
+		InFlight: p.busy + len(p.callers), Queued: p.queue.len, Blocked: p.blocked.len,
+		Done: p.done, Failed: p.failed, Dropped: p.dropped, Rejected: p.rejected,
 	}
 }

@@ -169,7 +169,7 @@ func (p *Pool) reportError(s *slot) {
 // finish counts the slot's job, empties the slot and releases its room. p.mu is held.
 func (p *Pool) finish(s *slot) (admitted *waiter) {
 	if s.err == nil {
-		p.completed++
+		p.done++
 	} else {
 		p.failed++
 		if p.state == Aborting {

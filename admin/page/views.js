@@ -132,11 +132,11 @@ function runningNow(status) {
 
 function pools(status) {
   return status.pools.length > 0 && section("Pools", h("div.card", status.pools.map((pool) => h("div",
-    h("div.line", h("h4.user", pool.name), h("span.soft", `${count(pool.running)} of ${plural(pool.workers, "worker")} busy`)),
-    meter(pool.blocked > 0 ? "warn" : "info", pool.running, pool.workers),
+    h("div.line", h("h4.user", pool.name), h("span.soft", `${count(pool.in_flight)} of ${plural(pool.workers, "worker")} busy`)),
+    meter(pool.blocked > 0 ? "warn" : "info", pool.in_flight, pool.workers),
     h("dl.facts",
       fact("Queued", `${count(pool.queued)} of ${count(pool.capacity)}`),
-      fact("Completed", count(pool.completed)),
+      fact("Done", count(pool.done)),
       ["Blocked", "Failed", "Rejected", "Dropped"].map((name) => {
         const n = pool[name.toLowerCase()];
         return n > 0 && fact(name, count(n));
