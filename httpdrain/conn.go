@@ -67,6 +67,8 @@ func (c *conn) Read(p []byte) (int, error) {
 		// Pings and settings are no requests; net/http reports the streams.
 	case c.tracker.tls && (c.handshake == nil || c.handshake.Err() == nil):
 		c.since = now()
+	case !c.tracker.tls && len(bytes.TrimLeft(p[:n], "\r\n")) == 0:
+		// Some clients send a blank line after a body (RFC 9112, section 2.2).
 	default:
 		c.state, c.since = busy, now()
 	}

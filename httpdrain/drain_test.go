@@ -79,6 +79,24 @@ func TestIdleConnectionIsServedWithinTheQuietPeriod(t *testing.T) {
 	})
 }
 
+func TestBlankLineAfterARequestDoesNotHoldTheStop(t *testing.T) {
+	t.Parallel()
+	idle := make(chan struct{})
+	cfg := config(false, hello)
+	cfg.Server.ConnState = func(_ net.Conn, s http.ConnState) {
+		if s == http.StateIdle {
+			close(idle)
+		}
+	}
+	r := start(t, 5*time.Second, cfg)
+	client := r.dial().send("POST / HTTP/1.1\r\nHost: test\r\nContent-Length: 0\r\n\r\n")
+	client.expect("hello", false)
+	await(t, "the connection to be idle", idle)
+	client.send("\r\n")
+	r.beginStop()
+	r.wait(nil)
+}
+
 func TestResponseBegunBeforeTheStopAnnouncesTheClose(t *testing.T) {
 	t.Parallel()
 	for name, respond := range map[string]func(http.ResponseWriter){
