@@ -167,7 +167,7 @@ func (u *unit) shortfall() error {
 		return errors.New("the job was interrupted before it finished")
 	case u.state == StateAbandoned:
 		return fmt.Errorf("%w: it did not return in time and was abandoned", ErrCutOff)
-	case u.report.Lost > 0:
+	case u.report.Lost > 0 && !errors.Is(u.err, ErrCutOff): // unless it has said so itself
 		return fmt.Errorf("%w: %d lost", ErrCutOff, u.report.Lost)
 	}
 	return nil

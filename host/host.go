@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/lastcall/lastcall"
 	"github.com/lastcall/lastcall/internal/activation"
@@ -81,7 +82,10 @@ func ExitCode(err error) int {
 // obey answers signals until ctx ends. Only signals are counted: a SIGTERM that
 // follows a stop asked for some other way, as after a preStop hook, is the first.
 func (s *session) obey(ctx context.Context, signals <-chan os.Signal) {
-	for count := 1; ; count++ {
+	// One request can arrive twice: timeout(1) and other wrappers signal both the process and its group.
+	const echo = 20 * time.Millisecond
+	var last time.Time
+	for count := 0; ; {
 		var name string
 		select {
 		case sig := <-signals:
@@ -89,7 +93,11 @@ func (s *session) obey(ctx context.Context, signals <-chan os.Signal) {
 		case <-ctx.Done():
 			return
 		}
-		switch count {
+		if time.Since(last) < echo {
+			continue
+		}
+		last = time.Now()
+		switch count++; count {
 		case 1:
 			s.stop(name)
 		case 2:

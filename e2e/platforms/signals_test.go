@@ -65,11 +65,15 @@ func TestOneSignalLetsWorkFinish(t *testing.T) {
 	}
 }
 
+// betweenSignals keeps a signal from being taken for the echo of the one before.
+const betweenSignals = 50 * time.Millisecond
+
 func TestASecondSignalCancelsWorkButNotHooks(t *testing.T) {
 	t.Parallel()
 	p, dir := startGated(t, "start")
 	p.Signal(syscall.SIGINT)
 	p.WaitOutput("waiting for work")
+	time.Sleep(betweenSignals)
 	p.Signal(syscall.SIGINT)
 	p.WaitOutput("waiting for hook")
 	writeFile(t, dir, "hook", "")
@@ -83,6 +87,7 @@ func TestAThirdSignalExitsAtOnce(t *testing.T) {
 	for _, next := range []string{"waiting for work", "waiting for hook", "third signal"} {
 		p.Signal(syscall.SIGTERM)
 		p.WaitOutput(next)
+		time.Sleep(betweenSignals)
 	}
 	p.WantExit(3)
 }

@@ -5,13 +5,10 @@ import (
 	"cmp"
 	"io"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"time"
 
-	"gopkg.in/natefinch/lumberjack.v2"
-
 	"github.com/lastcall/lastcall/internal/config"
+	"github.com/lastcall/lastcall/internal/logfile"
 )
 
 const (
@@ -23,7 +20,7 @@ const (
 // Log is a logger and the file behind it, if there is one.
 type Log struct {
 	*slog.Logger
-	file *lumberjack.Logger
+	file io.WriteCloser
 }
 
 // Open returns the logger for f. It writes to console unless f names a file.
@@ -31,12 +28,9 @@ type Log struct {
 func Open(f *config.File, console io.Writer, terminal bool) (*Log, error) {
 	log, out := &Log{}, console
 	if f.Log.File != "" {
-		log.file = &lumberjack.Logger{
-			Filename:   f.Log.File,
-			MaxSize:    int((int64(cmp.Or(f.Log.MaxSize, defaultMaxSize)) + mib - 1) / mib),
-			MaxBackups: cmp.Or(f.Log.Keep, defaultKeep),
-		}
-		if err := writable(f.Log.File); err != nil {
+		maxMiB := int((int64(cmp.Or(f.Log.MaxSize, defaultMaxSize)) + mib - 1) / mib)
+		var err error
+		if log.file, err = logfile.Open(f.Log.File, maxMiB, cmp.Or(f.Log.Keep, defaultKeep)); err != nil {
 			return nil, config.Faults{f.Fault("log.file", "%v; name a file that this user may write", err)}
 		}
 		out, terminal = log.file, false
@@ -56,19 +50,6 @@ func Open(f *config.File, console io.Writer, terminal bool) (*Log, error) {
 	}
 	log.Logger = slog.New(slog.NewTextHandler(out, options))
 	return log, nil
-}
-
-// writable opens the file before lumberjack does, which would answer a folder
-// or a file it may not write by renaming it.
-func writable(path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	return file.Close()
 }
 
 // durationText writes 25s, as the text format does, where slog would count nanoseconds.
