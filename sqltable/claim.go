@@ -43,8 +43,7 @@ func (r *round[T]) run(ctx context.Context) error {
 		r.lookIn(0)
 		return err
 	}
-	if empty, err := r.probe(ctx); empty || err != nil {
-		r.Drained = empty
+	if answered, err := r.fromIdle(ctx); answered || err != nil {
 		return err
 	}
 	if err := r.reclaim(ctx); err != nil {
@@ -79,30 +78,13 @@ func (r *round[T]) room(n int) int {
 	return max(min(n, r.demand.Max, r.syntax.maxKeys), 0)
 }
 
-// probe reports whether no row at all is pending. It makes an idle poll one statement.
-func (s *store) probe(ctx context.Context) (empty bool, err error) {
-	began := time.Now()
-	if s.busy || began.Before(s.probeAt) {
-		return false, nil
-	}
-	var found bool
-	err = s.retrying(ctx, func(ctx context.Context) (err error) {
-		found, err = first(ctx, s.db, "SELECT 1 FROM "+s.table+" WHERE "+s.pending+" ORDER BY "+list(s.keyRefs)+" LIMIT 1", nil, new(int))
-		return err
-	})
-	if took := time.Since(began); took > 10*time.Millisecond { // no index serves it, so leave the search to the paced sweep
-		s.probeAt = began.Add(min(100*took, time.Hour))
-	}
-	return !found && err == nil, err
-}
-
 // insertion is the entries of one claim.
 type insertion struct {
 	*claim
 	rows []*receipt
 	// extras are the columns whose value differs by row.
 	extras []extra
-	// now is the database's clock, for a dialect that would otherwise read it once per row.
+	// now is the database's clock, for a dialect that would otherwise read it once per row; or 0.
 	now int64
 }
 
@@ -158,7 +140,7 @@ func (s *store) insert(ctx context.Context, q querier, read reader, c *claim, ro
 		return nil, nil
 	}
 	into := s.insertionOf(c, rows)
-	if s.syntax.name == MySQL {
+	if s.syntax.name == MySQL && len(rows) > 50 {
 		if _, err := first(ctx, q, "SELECT "+s.syntax.now, nil, &into.now); err != nil {
 			return nil, err
 		}

@@ -36,7 +36,7 @@ type finder interface {
 func newFinder(s *store) finder {
 	switch {
 	case s.group != nil:
-		return &groupFinder{store: s, running: map[int64]int{}}
+		return &groupFinder{store: s, running: map[int64]int{}, deep: duty{ended: time.Now()}}
 	case s.cfg.Sort != "" || slices.ContainsFunc(s.key, func(c *column) bool { return c.unordered }):
 		return &sortedFinder{rowFinder: rowFinder{store: s}}
 	}
@@ -75,7 +75,11 @@ func (f *rowFinder) missed(_ []candidate, stale bool) {
 // unclaimed returns pending rows without an entry, in the given order, that meet a further condition.
 // The test is not IS NULL, which planners take to be rarely true, and then sort the whole backlog.
 func (f *rowFinder) unclaimed(ctx context.Context, where func(*args) string, order string, limit int, hint string) (keys []key, err error) {
-	err = f.reader(ctx, func(ctx context.Context, q querier) (err error) {
+	read := f.reader
+	if hint != "" {
+		read = f.readInTx
+	}
+	err = read(ctx, func(ctx context.Context, q querier) (err error) {
 		if hint != "" {
 			if _, err := q.ExecContext(ctx, hint); err != nil {
 				return err
@@ -173,9 +177,10 @@ func (f *sortedFinder) find(ctx context.Context, s search) ([]candidate, bool, e
 // cursorFinder moves forward through the keys, and sweeps behind its cursor for late commits, re-armed rows and random keys.
 type cursorFinder struct {
 	rowFinder
-	cursor *key // the last key handed out
-	dry    bool // the last look beyond the cursor came up short
-	jump   bool // and was slow: finished rows lie beyond the cursor
+	cursor  *key // the last key handed out
+	dry     bool // the last look beyond the cursor came up short
+	walking bool // the planner is being told to follow the key
+	jump    bool // and was slow: finished rows lie beyond the cursor
 
 	sweeping  bool
 	swept     *key // the sweep has come this far
@@ -230,9 +235,10 @@ func (f *cursorFinder) advance(ctx context.Context, n int) (keys []key, err erro
 		}
 	}
 	fromStart, hint := f.cursor == nil, ""
-	if !fromStart && !f.dry {
+	if !fromStart && !f.dry && (f.walking || f.stocked.took > slowFind/5) {
 		hint = f.syntax.walkIndex
 	}
+	f.walking = hint != ""
 	if keys, err = f.draw(ctx, n, func(a *args) string { return a.after(f.keyRefs, f.cursor) }, hint); err != nil {
 		return nil, err
 	}

@@ -40,10 +40,10 @@ func (f *groupFinder) find(ctx context.Context, s search) ([]candidate, bool, er
 	ready, groups, productive := len(f.ready), len(f.queues), f.productive
 	f.mu.Unlock()
 	starved := groups == 0 && productive
-	wanted := s.thorough || starved || ready < s.n && f.shallow.due(9, 0) || f.shallow.due(busySweepFactor, busySweepEvery)
-	if wanted {
+	few := groups < fewGroups
+	if s.thorough || starved || few && ready < s.n && f.shallow.due(9, 0) || f.shallow.due(busySweepFactor, busySweepEvery) {
 		deepEvery := 5 * busySweepEvery
-		if groups < fewGroups {
+		if few && !starved {
 			deepEvery = 0
 		}
 		deep := s.thorough || f.truncated && (starved && f.deepHelps || f.deep.due(busySweepFactor, deepEvery))
@@ -54,6 +54,8 @@ func (f *groupFinder) find(ctx context.Context, s search) ([]candidate, bool, er
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	// Leave half of many groups for the next claim, so that one half is claimed while the other is completed.
+	s.n = min(s.n, max(len(f.queues)/2, 4*fewGroups))
 	var found []candidate
 	for len(found) < s.n && len(f.ready) > 0 {
 		at := 0

@@ -4,13 +4,16 @@ import (
 	"context"
 	"database/sql"
 	"time"
+
+	"github.com/lastcall/lastcall/internal/scope"
 )
 
 const (
 	janitorPage = 500
 	// The janitor rests this many times as long as it works.
-	janitorFactor = 40
-	janitorEvery  = time.Second
+	janitorFactor    = 40
+	janitorEvery     = time.Second
+	idleJanitorEvery = 10 // beats
 )
 
 // parkedEntry is an entry that nobody holds, or whose lease has lapsed.
@@ -23,7 +26,13 @@ type parkedEntry struct {
 // runJanitor keeps the entries without a live lease in step with their rows: it drops those whose row
 // is gone or finished, and revives those whose row was edited. It is paced by its own cost.
 func (s *store) runJanitor(ctx context.Context) {
-	for sleep(ctx, janitorEvery) {
+	for idle := 0; sleep(ctx, scope.UntilBeat(janitorEvery)); {
+		// With no pending row, entries can only be left over; once they are gone there is little to look for.
+		if !s.vacant.Load() || s.parked.Load() > 0 {
+			idle = 0
+		} else if idle++; idle > 1 && idle%idleJanitorEvery != 0 {
+			continue
+		}
 		if err := s.tidy(ctx); err != nil && ctx.Err() == nil {
 			s.log.Debug("tidying the side table failed", "error", err)
 		}

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/lastcall/lastcall/internal/scope"
 )
 
 var errLeaseLost = errors.New("the row's lease could not be renewed")
@@ -139,17 +141,10 @@ func (s *store) claimsOlderThan(age time.Duration) (claims []*claim) {
 
 // keepLeases renews, about three times a lease, the claims that last that long. Fast work never needs it.
 func (s *store) keepLeases(ctx context.Context) {
-	ticker := time.NewTicker(s.lease / 10)
-	defer ticker.Stop()
 	var renewal sync.WaitGroup
 	defer renewal.Wait()
 	var renewing atomic.Bool
-	for {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
+	for sleep(ctx, scope.UntilBeat(s.lease/10)) {
 		due := s.claimsOlderThan(s.lease / 4)
 		switch {
 		case len(due) == 0:

@@ -202,5 +202,9 @@ func (mysql) in(a *args, refs []string, keys []key) string {
 }
 
 func (mysql) insertEntries(a *args, into insertion) string {
-	return "INSERT IGNORE INTO " + a.side + " (" + into.columns() + ") VALUES " + into.tuples(a, ","+into.shared(a, a.int(into.now)))
+	now := a.syntax.now
+	if into.now != 0 {
+		now = a.int(into.now)
+	}
+	return "INSERT IGNORE INTO " + a.side + " (" + into.columns() + ") VALUES " + into.tuples(a, ","+into.shared(a, now))
 }

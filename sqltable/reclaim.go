@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	lookEvery = 50 * time.Millisecond
+	lookEvery = 250 * time.Millisecond
 	// suspectAfter is the number of crashes from which a row runs in ever smaller company.
 	suspectAfter = 2
 )
@@ -168,6 +168,7 @@ func (s *store) reap(ctx context.Context) error {
 		return nil
 	}
 	if time.Now().Before(s.reaping.at) {
+		s.lookIn(time.Until(s.reaping.at))
 		return nil
 	}
 	began, reaped := time.Now(), 0

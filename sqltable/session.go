@@ -12,7 +12,9 @@ import (
 // store is the part of a session that does not depend on the item type.
 type store struct {
 	*layout
-	db     *sql.DB
+	db *sql.DB
+	// pool is db as a place for reads, or nil if they need a transaction.
+	pool   querier
 	shared *shared
 	log    *slog.Logger
 	// sideMissing is set for an inspector of a task that has never run.
@@ -25,6 +27,7 @@ type store struct {
 	closeOnce      sync.Once
 	parked         atomic.Int64 // entries without a lease, as the janitor last counted them
 	patience       patience
+	vacant         atomic.Bool // the last probe found no pending row, and found that out quickly
 	backlog        backlogCache
 
 	mu      sync.Mutex // guards all below
@@ -40,6 +43,7 @@ type store struct {
 	echoes     echoes
 	rowBytes   int // a moving average
 	toldOfEdit time.Time
+	slowProbes int // in a row
 	probeAt    time.Time
 	busy       bool // the last Claim found something
 }
@@ -52,7 +56,9 @@ type session[T any] struct {
 
 func newSession[T any](db *sql.DB, l *layout, log *slog.Logger) *session[T] {
 	s := &store{layout: l, db: db, log: log, claims: map[*claim]struct{}{}, stopBackground: func() {}}
-	s.shared = join(db, s)
+	if s.shared = join(db, s); !l.syntax.cachesPlans {
+		s.pool = db
+	}
 	s.printSpec, s.contentSpec = l.newReadSpec(l.rel.reusesKeys, false), l.newReadSpec(true, false)
 	s.finder = newFinder(s)
 	return &session[T]{s, l.newReadSpec(true, true)}
@@ -61,6 +67,9 @@ func newSession[T any](db *sql.DB, l *layout, log *slog.Logger) *session[T] {
 func (s *store) start(ctx context.Context, sideExists bool) error {
 	if err := s.shared.admit(ctx, s); err != nil {
 		return err
+	}
+	if s.syntax.cachesPlans {
+		s.pool = withFreshPlans(ctx, s.db)
 	}
 	if !sideExists {
 		if err := s.ensureSide(ctx); err != nil {

@@ -39,6 +39,8 @@ type shared struct {
 	renewer  turn
 	reserved *sql.Conn
 
+	vacancies vacancies
+
 	sessions map[*store]bool // true once admitted as a running task; guarded by registry
 }
 

@@ -156,10 +156,15 @@ type reader func(ctx context.Context, read func(context.Context, querier) error)
 
 // reader is the reader that holds no transaction longer than the reads take.
 func (s *store) reader(ctx context.Context, read func(context.Context, querier) error) error {
-	if s.syntax.cachesPlans {
-		return s.write(ctx, txOptions{}, func(ctx context.Context, tx *sql.Tx) error { return read(ctx, tx) })
+	if s.pool == nil {
+		return s.readInTx(ctx, read)
 	}
-	return s.retrying(ctx, func(ctx context.Context) error { return read(ctx, s.db) })
+	return s.retrying(ctx, func(ctx context.Context) error { return read(ctx, s.pool) })
+}
+
+// readInTx is the reader for reads that need begin's settings, at the cost of three more round trips.
+func (s *store) readInTx(ctx context.Context, read func(context.Context, querier) error) error {
+	return s.write(ctx, txOptions{}, func(ctx context.Context, tx *sql.Tx) error { return read(ctx, tx) })
 }
 
 func within(tx *sql.Tx) reader {

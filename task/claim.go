@@ -39,12 +39,13 @@ func (e *engine[T]) claimLoop() {
 	}
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
-	poll, outages, empty := firstPoll, 0, false
+	poll, outages, empty, polling := firstPoll, 0, false, false
 	for !e.stopping() {
 		e.mu.Lock()
 		demand, retryIn := e.demand(time.Now())
 		demand.Verify = e.cfg.UntilEmpty && empty && e.held == 0
 		e.mu.Unlock()
+		demand.Polling, polling = polling && !demand.Verify, false
 		if demand.Max == 0 {
 			e.pause(timer, retryIn, e.room, e.wake)
 			continue
@@ -71,10 +72,10 @@ func (e *engine[T]) claimLoop() {
 			e.pause(timer, claimed.Wait, nil, e.wake)
 		default:
 			wait := poll
-			if poll >= e.cfg.PollInterval { // on a common beat, so that idle tasks wake the process once between them
-				wait = e.cfg.PollInterval - time.Duration(time.Now().UnixNano())%e.cfg.PollInterval
+			if poll >= e.cfg.PollInterval {
+				wait = scope.UntilBeat(e.cfg.PollInterval)
 			}
-			e.pause(timer, wait, nil, e.wake)
+			polling = e.pause(timer, wait, nil, e.wake)
 			poll = min(2*poll, e.cfg.PollInterval)
 		}
 	}
@@ -83,18 +84,20 @@ func (e *engine[T]) claimLoop() {
 
 func (e *engine[T]) holdsNothing() bool { return e.held == 0 }
 
-// pause waits for d (for ever if zero), for either channel, or for the halt.
-func (e *engine[T]) pause(timer *time.Timer, d time.Duration, a, b <-chan struct{}) {
+// pause waits for d (for ever if zero), for either channel, or for the halt. It reports whether the time ran out.
+func (e *engine[T]) pause(timer *time.Timer, d time.Duration, a, b <-chan struct{}) bool {
 	timer.Stop()
 	if d > 0 {
 		timer.Reset(d)
 	}
 	select {
 	case <-timer.C:
+		return true
 	case <-a:
 	case <-b:
 	case <-e.halted.Done():
 	}
+	return false
 }
 
 // claim asks the source once and queues what it gives.

@@ -5,7 +5,7 @@ import "time"
 const (
 	// horizon is how far ahead, in handling time, a task claims. It hides the round trip to the
 	// source, and is short enough to leave slow work to other processes.
-	horizon        = 50 * time.Millisecond
+	horizon        = 100 * time.Millisecond
 	maxAhead       = 4000
 	maxClaim       = 2000
 	maxQueuedBytes = 8 << 20
@@ -25,20 +25,20 @@ func (e *engine[T]) demand(now time.Time) (Demand, time.Duration) {
 	if e.stats.Paused || e.settleOutage != nil {
 		return Demand{}, 0
 	}
-	if wait := e.pacer.next.Sub(now); wait > 2*horizon { // a row read long before its turn would be stale
-		return Demand{}, wait - horizon
+	if wait := e.pacer.next.Sub(now); wait > horizon { // a row read long before its turn would be stale
+		return Demand{}, wait - horizon/2
 	}
 	slots := e.cfg.Workers * e.cfg.BatchSize
 	ahead := e.meter.ahead(now, e.cfg.Workers)
 	idle := (e.cfg.Workers - e.busy) * e.cfg.BatchSize
 	room := idle + ahead
 	if e.cfg.Rate > 0 {
-		room = min(room, e.cfg.BatchSize+int(min(e.cfg.Rate*2*horizon.Seconds(), maxAhead)))
+		room = min(room, e.cfg.BatchSize+int(min(e.cfg.Rate*horizon.Seconds(), maxAhead)))
 	}
 	// Top up only once half is gone, so that claims stay large.
 	topUp := len(e.queue) <= room/2 || (len(e.queue) < idle && e.cfg.Rate == 0)
 	room = min(room-len(e.queue), max(maxClaim, e.cfg.BatchSize))
-	if room <= 0 || !topUp || e.queuedBytes >= maxQueuedBytes || e.unsettled-min(len(e.postponed), maxAhead) > max(slots, ahead) {
+	if room <= 0 || !topUp || e.queuedBytes >= maxQueuedBytes || e.unsettled-min(len(e.postponed), maxAhead) > slots+ahead {
 		return Demand{}, 0
 	}
 
@@ -72,7 +72,7 @@ type meter struct {
 }
 
 func (m *meter) roll(now time.Time) {
-	const period = 2 * horizon
+	const period = horizon
 	if age := now.Sub(m.since); age > 2*period {
 		m.since, m.current, m.previous = now, 0, 0
 	} else if age > period {

@@ -11,8 +11,8 @@ import (
 const (
 	maxSettle   = 2000
 	maxSettlers = 4
-	// linger is how long results gather while more are on their way.
-	linger = 2 * time.Millisecond
+	// maxLinger bounds how long results gather while more are on their way.
+	maxLinger = 40 * time.Millisecond
 	// slowSettle is the age at which a call of Settle no longer holds up the next: it may be waiting for one locked row.
 	slowSettle = 250 * time.Millisecond
 )
@@ -61,9 +61,7 @@ func (e *engine[T]) relieveSettlers(now time.Time) {
 func (e *engine[T]) settleLoop(s *settler[T]) {
 	pprof.SetGoroutineLabels(e.settling) // not those of the worker that started it
 	for {
-		if e.locked(func() bool { return len(e.results) < maxSettle && len(e.queue) > e.cfg.Workers*e.cfg.BatchSize }) {
-			time.Sleep(linger)
-		}
+		time.Sleep(e.linger())
 		e.mu.Lock()
 		n := min(len(e.results), maxSettle)
 		if n == 0 || e.closed {
@@ -84,6 +82,17 @@ func (e *engine[T]) settleLoop(s *settler[T]) {
 			return
 		}
 	}
+}
+
+// linger says how long to let results gather: while the queue keeps the workers busy, waiting costs nothing and saves transactions.
+func (e *engine[T]) linger() time.Duration {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if len(e.queue) == 0 || len(e.results) == 0 || len(e.results) >= maxSettle/2 || e.queue[0].volatile {
+		return 0
+	}
+	busyFor := time.Duration(float64(len(e.queue)) * e.meter.perItem / float64(e.cfg.Workers))
+	return min(max(busyFor/2, time.Millisecond), maxLinger)
 }
 
 // settle calls the source until it answers, or until there is no more time.

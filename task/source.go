@@ -59,6 +59,8 @@ type Demand struct {
 	Newest bool
 	// Alone asks for the item that [Claimed.Suspect] announced, and nothing else.
 	Alone bool
+	// Polling says that nothing woke the task, so an answer that is a few milliseconds old will do.
+	Polling bool
 	// Verify asks the source to find out whether it is drained. The task holds nothing when it asks.
 	Verify bool
 }

@@ -14,11 +14,9 @@ const (
 
 // supervise notices what no event announces: handlers that hang, and work that has turned slow.
 func (e *engine[T]) supervise() {
-	ticker := time.NewTicker(superviseEvery)
-	defer ticker.Stop()
 	for {
 		select {
-		case <-ticker.C:
+		case <-time.After(scope.UntilBeat(superviseEvery)):
 		case <-e.settling.Done():
 			return
 		}
