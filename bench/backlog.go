@@ -130,18 +130,6 @@ func (b *bench) freshRate(ctx context.Context, e engine, name string, t table) f
 	}
 }
 
-// plainRate is what the other rates are compared with. It is measured once per run.
-func (b *bench) plainRate(ctx context.Context, e engine) (float64, error) {
-	if b.plainRates[e.name] == 0 {
-		rates, err := medians(b.rounds, b.freshRate(ctx, e, "plain", table{pending: b.rows}))
-		if err != nil {
-			return 0, err
-		}
-		b.plainRates[e.name] = rates[0]
-	}
-	return b.plainRates[e.name], nil
-}
-
 func (b *bench) againstFloor(ctx context.Context) error {
 	return b.eachEngine(func(e engine) error {
 		t := table{pending: b.rows}
@@ -152,7 +140,6 @@ func (b *bench) againstFloor(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		b.plainRates[e.name] = rates[0]
 		b.recordRates(e.name+", "+count(b.rows)+" rows", rates[0], "no-lease floor", rates[1], 0.35)
 		b.draw(e.name+": rows", "no-lease floor", rates[1])
 		b.draw(e.name+": rows", ours, rates[0])
@@ -171,11 +158,11 @@ func (b *bench) eachEngine(measure func(engine) error) error {
 
 func (b *bench) large(ctx context.Context) error {
 	return b.eachEngine(func(e engine) error {
-		plain, err := b.plainRate(ctx, e)
+		plains, err := medians(b.rounds, b.freshRate(ctx, e, "plain", table{pending: b.rows}))
 		if err != nil {
 			return err
 		}
-		var peak uint64
+		plain, peak := plains[0], uint64(0)
 		rates, err := medians(b.largeRounds, func() (float64, error) {
 			o, err := b.fresh(ctx, e, table{pending: 10 * b.rows}, job{Role: "drain", Profile: b.profile("large " + e.name)})
 			peak = max(peak, o.PeakMemory)
@@ -206,14 +193,11 @@ func (b *bench) variant(ctx context.Context, name string, t table, want float64)
 	})
 }
 
+// againstPlain measures the plain case again in each round, since a machine's speed drifts within minutes.
 func (b *bench) againstPlain(ctx context.Context, e engine, name string, want float64, measure func() (float64, error)) error {
-	plain, err := b.plainRate(ctx, e)
-	if err != nil {
-		return err
-	}
-	rates, err := medians(b.rounds, measure)
+	rates, err := medians(b.rounds, measure, b.freshRate(ctx, e, "plain", table{pending: b.rows}))
 	if err == nil {
-		b.recordRates(e.name+", "+name, rates[0], "plain", plain, want)
+		b.recordRates(e.name+", "+name, rates[0], "plain", rates[1], want)
 	}
 	return err
 }
@@ -233,9 +217,6 @@ func (b *bench) dead(ctx context.Context) error {
 // behind builds the head of a table once, and in each round works off new rows added behind it.
 func (b *bench) behind(ctx context.Context, name string, head table, dead int) error {
 	return b.eachEngine(func(e engine) error {
-		if _, err := b.plainRate(ctx, e); err != nil { // before the server is busy writing the head
-			return err
-		}
 		return b.withScratch(ctx, e, func(s *scratch) error {
 			if err := s.create(ctx, head); err != nil {
 				return err

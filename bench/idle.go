@@ -48,7 +48,7 @@ func (b *bench) onIdleTables(ctx context.Context, e engine, j job, uuid bool, in
 }
 
 func (b *bench) latency(ctx context.Context) error {
-	inserts := max(1, int(3*b.watch/(leastGap*3/2)))
+	inserts := max(1, int(2*b.watch/(leastGap*3/2)))
 	return b.eachEngine(func(e engine) error {
 		for _, c := range []struct {
 			name       string
@@ -77,7 +77,7 @@ func (b *bench) latency(ctx context.Context) error {
 
 func (b *bench) idle(ctx context.Context) error {
 	return b.eachEngine(func(e engine) error {
-		o, err := b.onIdleTables(ctx, e, job{Role: "idle", For: 3 * b.watch, Profile: b.profile("idle " + e.name)}, false, 0)
+		o, err := b.onIdleTables(ctx, e, job{Role: "idle", For: 2 * b.watch, Profile: b.profile("idle " + e.name)}, false, 0)
 		if err != nil {
 			return err
 		}

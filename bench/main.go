@@ -48,8 +48,7 @@ type bench struct {
 	databases                                        []engine
 	postgres, mariadb, dir, profiles                 string
 
-	plainRates map[string]float64 // by engine
-	peakMemory uint64             // of any lastcall process that worked off a backlog
+	peakMemory uint64 // of any lastcall process that worked off a backlog
 	results    []result
 	panels     []panel
 }
@@ -69,7 +68,7 @@ func main() {
 }
 
 func runScenarios(ctx context.Context) error {
-	b := bench{plainRates: map[string]float64{}}
+	var b bench
 	only := flag.String("run", "", "comma-separated scenarios (default all)")
 	databases := flag.String("db", "postgres,mariadb,sqlite", "comma-separated databases")
 	markdown := flag.String("md", "", "write the table to this Markdown `file`")
@@ -79,7 +78,7 @@ func runScenarios(ctx context.Context) error {
 	flag.IntVar(&b.rows, "rows", 100_000, "pending rows in the plain case; the other sizes are multiples of it")
 	flag.IntVar(&b.riverSQLiteRows, "river-sqlite-rows", 20_000, "the most jobs that River gets on SQLite")
 	flag.IntVar(&b.jobs, "jobs", 500_000, "jobs per pool run")
-	flag.DurationVar(&b.watch, "watch", 3*time.Second, "length of a four-process run; latency and idle runs take three times this")
+	flag.DurationVar(&b.watch, "watch", 5*time.Second, "length of a four-process run; latency and idle runs take twice this")
 	flag.StringVar(&b.postgres, "postgres", "postgres://postgres@127.0.0.1:5432/postgres", "`URL` of a user who may create databases")
 	flag.StringVar(&b.mariadb, "mariadb", "mysql://root@127.0.0.1:3306/mysql", "`URL` of a user who may create databases")
 	flag.StringVar(&b.dir, "dir", os.TempDir(), "`folder` for SQLite files; a RAM disk makes commits unfairly cheap")

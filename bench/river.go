@@ -30,10 +30,6 @@ func (b *bench) againstRiver(ctx context.Context) error {
 		case database.SQLite:
 			jobs, want = min(b.rows, b.riverSQLiteRows), 25
 		}
-		plain, err := b.plainRate(ctx, e)
-		if err != nil {
-			return err
-		}
 		rates, err := medians(b.rounds, func() (rate float64, err error) {
 			err = b.withScratch(ctx, e, func(s *scratch) error {
 				o, err := s.run(ctx, job{Role: "river", Rows: jobs})
@@ -44,10 +40,11 @@ func (b *bench) againstRiver(ctx context.Context) error {
 				return s.expect(ctx, jobs, "river_job", "state = 'completed'")
 			})
 			return rate, err
-		})
+		}, b.freshRate(ctx, e, "plain", table{pending: b.rows}))
 		if err != nil {
 			return err
 		}
+		plain := rates[1]
 		b.recordRates(e.name+", "+count(b.rows)+" rows", plain, "tuned River, "+count(jobs)+" jobs,", rates[0], want)
 		b.draw(e.name+": rows", ours, plain)
 		b.draw(e.name+": rows", "River, tuned", rates[0])

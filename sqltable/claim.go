@@ -223,17 +223,21 @@ func (r *round[T]) claimOnServer(ctx context.Context, c *claim, wanted []*receip
 	return won, nil, since, err
 }
 
-// claimUnderLock reads before it inserts: under a single writer's lock nothing can change in between.
+// claimUnderLock is for a single writer. Where entries need a fingerprint it reads before it inserts, since
+// under the lock nothing can change in between. Otherwise deliver reads, without holding the lock.
 func (r *round[T]) claimUnderLock(ctx context.Context, c *claim, wanted []*receipt) (won []*receipt, rows map[key]valueRow[T], since time.Time, err error) {
 	err = r.write(ctx, txOptions{finishing: true}, func(ctx context.Context, tx *sql.Tx) (err error) {
-		if rows, err = r.readValues(ctx, within(tx), keysOf(wanted), r.demand.Bytes); err != nil {
-			return err
+		pending := wanted
+		if r.fingerprinted() {
+			if rows, err = r.readValues(ctx, within(tx), keysOf(wanted), r.demand.Bytes); err != nil {
+				return err
+			}
+			pending, _ = partition(wanted, func(w *receipt) bool {
+				row, ok := rows[w.key]
+				w.fingerprint = row.fingerprint
+				return ok
+			})
 		}
-		pending, _ := partition(wanted, func(w *receipt) bool {
-			row, ok := rows[w.key]
-			w.fingerprint = row.fingerprint
-			return ok
-		})
 		since = time.Now()
 		won, err = r.insert(ctx, tx, within(tx), c, pending)
 		return err

@@ -222,6 +222,12 @@ func (sqlite) in(a *args, refs []string, keys []key) string {
 }
 
 func (sqlite) insertEntries(a *args, into insertion) string {
-	return "INSERT OR IGNORE INTO " + a.side + " (" + into.columns() + ") SELECT *, " + into.shared(a, a.syntax.now) +
-		" FROM (VALUES " + into.tuples(a, "") + ")"
+	insert := "INSERT OR IGNORE INTO " + a.side + " (" + into.columns() + ") SELECT "
+	// Copying the keys is quicker than parsing a list of them.
+	if len(into.extras) == 0 {
+		if ranges := a.ranges(a.keyRefs, keysOf(into.rows), a.between); ranges != "" {
+			return insert + a.keyRefs[0] + ", " + into.shared(a, a.syntax.now) + " FROM " + a.table + " WHERE " + ranges
+		}
+	}
+	return insert + "*, " + into.shared(a, a.syntax.now) + " FROM (VALUES " + into.tuples(a, "") + ")"
 }
