@@ -17,6 +17,11 @@ type worker[T any] struct {
 	ctx  context.Context
 	lane string
 
+	// See leased.
+	leases    []context.Context
+	leasedCtx context.Context
+	unlease   func()
+
 	// Guarded by Task.mu.
 	jobs      []*job[T]
 	began     time.Time
@@ -33,7 +38,7 @@ func (e *engine[T]) rouse() {
 	case e.busy < len(e.workers):
 		e.takeable.Signal()
 	case len(e.workers) < e.cfg.Workers:
-		w := new(worker[T])
+		w := &worker[T]{unlease: func() {}}
 		w.ctx, w.lane = scope.Lane(e.work)
 		e.workers = append(e.workers, w)
 		go e.workLoop(w)
@@ -49,9 +54,10 @@ func (e *engine[T]) workLoop(w *worker[T]) {
 		}
 		if e.closed {
 			e.mu.Unlock()
+			w.unlease()
 			return
 		}
-		ctx, release := e.callContext(w)
+		ctx, release := context.WithCancel(w.leased())
 		w.call = ctx
 		e.mu.Unlock()
 		e.handle(ctx, w, release)
@@ -101,19 +107,34 @@ func (e *engine[T]) take(w *worker[T]) bool {
 	return true
 }
 
-// callContext returns the context of one call of the handler, which the loss of any job's lease cancels.
-func (e *engine[T]) callContext(w *worker[T]) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(w.ctx)
-	release := func() { cancel(nil) }
-	var previous context.Context
+// leased returns a context that ends with the lease of any of the worker's jobs. Jobs that
+// follow each other mostly share one lease, so the context is kept until the leases change.
+func (w *worker[T]) leased() context.Context {
+	same := len(w.leases) == 1
 	for _, j := range w.jobs {
-		if lease := j.Lease; lease != nil && lease != previous {
-			previous = lease
-			stop, rest := context.AfterFunc(lease, func() { cancel(context.Cause(lease)) }), release
-			release = func() { stop(); rest() }
+		same = same && j.Lease == w.leases[0]
+	}
+	if same {
+		return w.leasedCtx
+	}
+	w.unlease()
+	ctx, cancel := context.WithCancelCause(w.ctx)
+	var stops []func() bool
+	w.leases = w.leases[:0]
+	for _, j := range w.jobs {
+		if lease := j.Lease; len(w.leases) == 0 || lease != w.leases[len(w.leases)-1] {
+			if w.leases = append(w.leases, lease); lease != nil {
+				stops = append(stops, context.AfterFunc(lease, func() { cancel(context.Cause(lease)) }))
+			}
 		}
 	}
-	return ctx, release
+	w.leasedCtx, w.unlease = ctx, func() {
+		for _, stop := range stops {
+			stop()
+		}
+		cancel(nil)
+	}
+	return ctx
 }
 
 // handle calls the handler for the worker's jobs and passes on their results.
