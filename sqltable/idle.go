@@ -36,6 +36,7 @@ func (r *round[T]) fromIdle(ctx context.Context) (answered bool, err error) {
 		return true, nil
 	}
 
+	r.vacant.Store(false) // if the table is locked, the shared probe must leave it out
 	var keys []key
 	began = time.Now()
 	err = r.retrying(ctx, func(ctx context.Context) (err error) {
