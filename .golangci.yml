@@ -23,6 +23,9 @@ linters:
       exclude-functions:
         # After a commit or a failed statement its error says nothing new.
         - (*database/sql.Tx).Rollback
+        # Like Close: the handle is of no more use either way.
+        - golang.org/x/sys/windows.CloseHandle
+        - (*golang.org/x/sys/windows/svc/mgr.Mgr).Disconnect
         # It fails only when the client has gone.
         - (net/http.ResponseWriter).Write
     errorlint:

@@ -295,7 +295,7 @@ func TestRestartBacksOffAndGivesUp(t *testing.T) {
 		return lastcall.Restart(lastcall.Func("flaky", func(context.Context) error {
 			b.note("run")
 			panic("boom")
-		}), lastcall.RestartPolicy{Max: 3, MinDelay: time.Second, MaxDelay: 3 * time.Second})
+		}), lastcall.RestartPolicy{MaxRestarts: 3, MinDelay: time.Second, MaxDelay: 3 * time.Second})
 	}
 	withApp(t, lastcall.Config{}, func(b *bench) {
 		b.Add(flaky(b))

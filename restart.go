@@ -13,8 +13,8 @@ import (
 
 // RestartPolicy says how often, and how soon, [Restart] runs a failed service again.
 type RestartPolicy struct {
-	// Max is the number of restarts in a row before the failure stands. The default is 5; negative means no limit.
-	Max int
+	// MaxRestarts is how many in a row are allowed before the failure stands. The default is 5; negative means no limit.
+	MaxRestarts int
 	// MinDelay is the pause before the first restart; it doubles up to MaxDelay. The defaults are 100 ms and 10 s.
 	MinDelay, MaxDelay time.Duration
 	// ResetAfter is how long a run must last to count as healthy and start the count afresh. The default is 1 minute.
@@ -29,7 +29,7 @@ func Restart(s Service, policy RestartPolicy) Service {
 		return nil
 	}
 	fault := policy.validate()
-	policy.Max = cmp.Or(policy.Max, 5)
+	policy.MaxRestarts = cmp.Or(policy.MaxRestarts, 5)
 	policy.MinDelay = cmp.Or(policy.MinDelay, 100*time.Millisecond)
 	policy.MaxDelay = max(cmp.Or(policy.MaxDelay, 10*time.Second), policy.MinDelay)
 	policy.ResetAfter = cmp.Or(policy.ResetAfter, time.Minute)
@@ -66,7 +66,7 @@ func (r *restarter) Run(ctx context.Context) error {
 		if time.Since(began) >= r.policy.ResetAfter {
 			restarts, delay = 0, r.policy.MinDelay
 		}
-		if restarts == r.policy.Max {
+		if restarts == r.policy.MaxRestarts {
 			return fmt.Errorf("after %d restarts: %w", restarts, err)
 		}
 		restarts++

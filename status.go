@@ -79,6 +79,7 @@ func (c Counts) minus(o Counts) Counts {
 
 // Item is one piece of work in a status or a report.
 type Item struct {
+	// ID names the work: a row's key, a request's method and path, or what was given to [Begin].
 	ID string `json:"id"`
 	// State is running, cancelled, abandoned or lost.
 	State State    `json:"state"`

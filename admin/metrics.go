@@ -204,7 +204,7 @@ func (s scrape) pool(p PoolStatus) {
 	s.counter(poolJobs, p.Dropped, p.Name, "dropped")
 	s.counter(poolJobs, p.Rejected, p.Name, "rejected")
 	s.gauge(poolWorkers, float64(p.Workers), p.Name)
-	s.gauge(poolCapacity, float64(p.Capacity), p.Name)
+	s.gauge(poolCapacity, float64(p.QueueCapacity), p.Name)
 	s.gauge(poolInFlight, float64(p.InFlight), p.Name)
 	s.gauge(poolQueued, float64(p.Queued), p.Name)
 	s.gauge(poolBlocked, float64(p.Blocked), p.Name)

@@ -104,6 +104,7 @@ func (h *handler) Execute(args []string, requests <-chan svc.ChangeRequest, chan
 func (h *handler) reportProgress(done <-chan struct{}, source string, changes chan<- svc.Status) {
 	var last svc.Status
 	h.session.watch(done, pulse, func(status lastcall.Status) {
+		// Controls are accepted while starting too: a start-up that waits for its database must be stoppable.
 		next := svc.Status{State: svc.StartPending, Accepts: accepted, WaitHint: uint32(waitHint.Milliseconds())}
 		switch {
 		case status.Stop != nil || h.session.ctx.Err() != nil:

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
@@ -115,31 +114,6 @@ func (s *session) watch(done <-chan struct{}, interval time.Duration, report fun
 			return
 		}
 	}
-}
-
-// describe puts a status in one line, such as "draining: push (3 in flight)".
-func describe(status lastcall.Status) string {
-	var busy []string
-	var finished int64
-	for _, phase := range status.Phases {
-		for _, service := range phase.Services {
-			finished += service.Finished
-			switch {
-			case service.InFlight > 0:
-				busy = append(busy, fmt.Sprintf("%s (%d in flight)", service.Name, service.InFlight))
-			case service.State == lastcall.StateStarting, service.State == lastcall.StateStopping:
-				busy = append(busy, service.Name)
-			}
-		}
-	}
-	line := strings.ReplaceAll(string(status.State), "_", " ")
-	if finished > 0 {
-		line += fmt.Sprintf(", %d finished", finished)
-	}
-	if len(busy) > 0 {
-		line += ": " + strings.Join(busy, ", ")
-	}
-	return line
 }
 
 // briefly runs f, but gives up waiting for it after patience.

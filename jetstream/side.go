@@ -87,6 +87,10 @@ func openSide(ctx context.Context, b *binding, create bool) (*side, error) {
 			Replicas:          source.Replicas,
 			Placement:         source.Placement,
 		})
+		if apiCode(err) != 0 && !isOutage(err) {
+			return nil, fault("Stream", "the server would not create side stream %s: %v; create it yourself, with the subject %s>, one message per subject, "+
+				"no age limit, and the discard policy new if it must have a size limit", s.name, err, s.prefix)
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("side stream %s: %w", s.name, err)

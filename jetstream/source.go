@@ -137,6 +137,8 @@ func bind(ctx context.Context, js natsjs.JetStream, cfg Config, create bool) (*b
 		return nil, fault("Stream", "JetStream is off for this server or account: start nats-server with -js")
 	case err != nil:
 		return nil, err
+	case b.stream.CachedInfo().Config.ConsumerLimits.InactiveThreshold > 0:
+		return nil, fault("Stream", "%q has the server delete inactive consumers, which would forget what is done: remove that consumer limit", cfg.Stream)
 	}
 
 	switch b.consumer, err = b.stream.Consumer(ctx, cfg.Consumer); {
@@ -188,6 +190,7 @@ func (b *binding) adoptConsumer(ctx context.Context, update bool) (err error) {
 	refuse(have.AckPolicy != natsjs.AckExplicitPolicy, "does not use explicit acks, so a kill would lose messages")
 	refuse(have.MaxDeliver > 0, "has a limit on deliveries, past which the server would drop a message unseen; it must be -1")
 	refuse(len(have.BackOff) > 0, "has a backoff, which would override the lease")
+	refuse(have.InactiveThreshold > 0, "has an inactive threshold, after which the server would delete it and forget what is done")
 	refuse(have.HeadersOnly, "delivers only headers")
 	if b.cfg.Subject != "" && have.FilterSubject != b.cfg.Subject {
 		faults = append(faults, fault("Subject", "consumer %q exists with the filter %q: use that, or name a new consumer", b.cfg.Consumer, have.FilterSubject))

@@ -235,7 +235,7 @@ func TestDeadMessagesAreListedLatestFirst(t *testing.T) {
 	if n := must(work.SkipDead(t.Context(), "7")); n != 1 || must(work.Backlog(t.Context())).Dead != count-1 {
 		t.Errorf("skipped %d, leaving %+v", n, must(work.Backlog(t.Context())))
 	}
-	if n := must(work.SkipDead(t.Context())); n != count-1 || s.sideRecords() != 0 {
+	if n := must(work.SkipAllDead(t.Context())); n != count-1 || s.sideRecords() != 0 {
 		t.Errorf("skipped %d, leaving %d records", n, s.sideRecords())
 	}
 }
@@ -301,6 +301,8 @@ func TestSettingsThatWouldLoseMessagesAreRefused(t *testing.T) {
 	must(s.CreateOrUpdateConsumer(t.Context(), natsjs.ConsumerConfig{Durable: "limited", MaxDeliver: 3}))
 	must(s.CreateOrUpdateConsumer(t.Context(), natsjs.ConsumerConfig{Durable: "all", AckPolicy: natsjs.AckAllPolicy}))
 	must(s.CreateOrUpdateConsumer(t.Context(), natsjs.ConsumerConfig{Durable: "wide"}))
+	must(s.CreateOrUpdateConsumer(t.Context(), natsjs.ConsumerConfig{Durable: "brief", InactiveThreshold: time.Hour}))
+	must(s.js.CreateStream(t.Context(), natsjs.StreamConfig{Name: s.name + "_squatter", Subjects: []string{"_LASTCALL.v1." + s.name + ".crowded.>"}}))
 	must(s.CreateOrUpdatePushConsumer(t.Context(), natsjs.ConsumerConfig{Durable: "push", DeliverSubject: nats.NewInbox()}))
 	for want, cfg := range map[string]jetstream.Config{
 		"Stream: there is no stream": {Stream: s.name + "x"},
@@ -308,6 +310,8 @@ func TestSettingsThatWouldLoseMessagesAreRefused(t *testing.T) {
 		"Lease":                      {Stream: s.name, Lease: time.Millisecond},
 		"limit on deliveries":        {Stream: s.name, Consumer: "limited"},
 		"explicit acks":              {Stream: s.name, Consumer: "all"},
+		"inactive threshold":         {Stream: s.name, Consumer: "brief"},
+		"create it yourself":         {Stream: s.name, Consumer: "crowded"},
 		"push consumer":              {Stream: s.name, Consumer: "push"},
 		"Subject: consumer":          {Stream: s.name, Consumer: "wide", Subject: s.name + ".a"},
 	} {

@@ -205,7 +205,7 @@ func TestTheFourStates(t *testing.T) {
 		time.Sleep(time.Second)
 		wantState(pool.Terminated)
 		wantErr(t, p.Wait(ctx), nil)
-		want := pool.Stats{State: pool.Terminated, Workers: 1, Capacity: 2, Failed: 1, Dropped: 2, Rejected: 2}
+		want := pool.Stats{State: pool.Terminated, Workers: 1, QueueCapacity: 2, Failed: 1, Dropped: 2, Rejected: 2}
 		if got := p.Stats(); got != want {
 			t.Errorf("stats %+v, want %+v", got, want)
 		}

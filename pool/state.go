@@ -52,9 +52,9 @@ func (s *State) UnmarshalText(text []byte) error {
 // Stats is a consistent snapshot of a pool. Every accepted job is in exactly
 // one of Queued, InFlight, Done, Failed and Dropped.
 type Stats struct {
-	State    State `json:"state"`
-	Workers  int   `json:"workers"`  // the limit on jobs running on workers
-	Capacity int   `json:"capacity"` // the limit on jobs waiting for a busy worker
+	State         State `json:"state"`
+	Workers       int   `json:"workers"`        // the limit on jobs running on workers
+	QueueCapacity int   `json:"queue_capacity"` // the limit on jobs waiting for a busy worker
 
 	InFlight int `json:"in_flight"` // includes jobs run in their callers
 	Queued   int `json:"queued"`    // accepted and not yet started
@@ -78,7 +78,7 @@ func (p *Pool) Stats() Stats {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return Stats{
-		State: p.state, Workers: p.cfg.Workers, Capacity: p.cfg.Queue,
+		State: p.state, Workers: p.cfg.Workers, QueueCapacity: p.cfg.Queue,
 		InFlight: p.busy + len(p.callers), Queued: p.queue.len, Blocked: p.blocked.len,
 		Done: p.done, Failed: p.failed, Dropped: p.dropped, Rejected: p.rejected,
 	}

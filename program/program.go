@@ -80,7 +80,7 @@ func (p *Program) Run(ctx context.Context) error {
 	policy := lastcall.RestartPolicy{ResetAfter: healthyRun}
 	switch p.cfg.Restart {
 	case Always:
-		policy.Max = -1
+		policy.MaxRestarts = -1
 	case OnFailure:
 	default:
 		return s.runOnce(ctx)

@@ -19,15 +19,15 @@ type Findings[T any] struct {
 	// Key names the key's columns, and Columns the delivered values.
 	Key, Columns []string
 	Backlog      task.Backlog
-	// Sample is the first pending row as a handler would get it, or nil. Its ID is made up.
+	// Sample is the first pending row that is not dead, as a handler would get it, or nil. Its ID is made up.
 	Sample *task.Item[T]
 	// Advice lists what works but should be mended, such as a missing index, each with its fix.
 	Advice []string
 
-	// SideTable is the side table's quoted name, and SideDDL the statements that create it.
-	SideTable  string
-	SideExists bool
-	SideDDL    []string
+	// SideTable is the side table's quoted name, and SideTableDDL the statements that create it.
+	SideTable       string
+	SideTableExists bool
+	SideTableDDL    []string
 	// OtherSideTables are the quoted names of other side tables made for this table.
 	// One that no task uses is an orphan, left by a task that was renamed or removed.
 	OtherSideTables []string
@@ -45,7 +45,7 @@ func (t *Table[T]) Check(ctx context.Context, taskName string) (Findings[T], err
 	if err != nil {
 		return found, err
 	}
-	found.SideTable, found.SideExists, found.SideDDL, found.Advice = l.side, sideExists, l.sideDDL(), l.advice(ctx, t.db)
+	found.SideTable, found.SideTableExists, found.SideTableDDL, found.Advice = l.side, sideExists, l.sideDDL(), l.advice(ctx, t.db)
 
 	s := newSession[T](t.db, l, lastcall.Logger(ctx))
 	defer s.shared.leave(s.store)
@@ -53,8 +53,7 @@ func (t *Table[T]) Check(ctx context.Context, taskName string) (Findings[T], err
 	if found.Backlog, err = s.Backlog(ctx); err != nil {
 		return found, err
 	}
-	a := l.args()
-	keys, err := a.keys(ctx, t.db, "SELECT "+l.selectKey+" FROM "+l.table+" WHERE "+l.pending+" ORDER BY "+l.order+" LIMIT 1")
+	keys, err := l.args().keys(ctx, t.db, "SELECT "+l.selectKey+" FROM "+l.table+" WHERE "+s.pendingAndAlive()+" ORDER BY "+l.order+" LIMIT 1")
 	if err != nil {
 		return found, err
 	}
@@ -195,9 +194,11 @@ func (l *layout) trySQL(ctx context.Context, db *sql.DB, f *faults) error {
 // checkQuotedNames catches what SQLite lets through: it reads a misspelt "name" as a string,
 // and the condition would then quietly match no row or every row.
 func (l *layout) checkQuotedNames(f *faults, field string, condition fragment) {
-	hasSubquery := slices.ContainsFunc(condition, func(t sqltext.Token) bool { return strings.EqualFold(t.Text, "SELECT") })
+	if l.syntax.name != SQLite || condition.hasSubquery() {
+		return
+	}
 	for _, t := range condition {
-		if l.syntax.name == SQLite && !hasSubquery && t.Kind == sqltext.Quoted && l.rel.column(t.Name()) == nil && !strings.EqualFold(t.Name(), l.rel.name) {
+		if t.Kind == sqltext.Quoted && l.rel.column(t.Name()) == nil && !strings.EqualFold(t.Name(), l.rel.name) {
 			f.add(field, "%s has no column %s; text goes in single quotes", l.table, t.Text)
 		}
 	}
@@ -214,7 +215,8 @@ func (l *layout) advice(ctx context.Context, db *sql.DB) (advice []string) {
 		} else {
 			columns = append(slices.DeleteFunc(tested, func(c *column) bool { return slices.Contains(columns, c) }), columns...)
 		}
-		return fmt.Sprintf("CREATE INDEX %s ON %s (%s)%s", l.syntax.quote(l.rel.name+"_"+unsafeInName.ReplaceAllString(strings.ToLower(l.task), "_")+suffix),
+		name := slices.Compact([]string{l.rel.name, unsafeInName.ReplaceAllString(strings.ToLower(l.task), "_"), suffix})
+		return fmt.Sprintf("CREATE INDEX %s ON %s (%s)%s", l.syntax.quote(strings.Join(name, "_")),
 			l.table, list(mapped(namesOf(columns), l.syntax.quote)), where)
 	}
 	sort, _ := parseFragment(l.cfg.Sort, l.syntax.flavor)
@@ -222,11 +224,11 @@ func (l *layout) advice(ctx context.Context, db *sql.DB) (advice []string) {
 	order = append(order, l.key...)
 
 	if l.condition != nil && !slices.ContainsFunc(l.rel.indexes, l.servesCondition) {
-		advice = append(advice, "no index serves the condition, so each sweep reads the whole table; run: "+createIndex("_pending", order))
+		advice = append(advice, "no index serves the condition, so each sweep reads the whole table; run: "+createIndex("pending", order))
 	}
 	if l.group != nil && !l.groupIndexed() {
 		advice = append(advice, "no index starts with "+l.group.Name+", so each claim reads the backlog; run: "+
-			createIndex("_group", append([]*column{l.group}, order...)))
+			createIndex("group", append([]*column{l.group}, order...)))
 	}
 	for _, c := range l.key {
 		if !c.Nullable {

@@ -46,17 +46,17 @@ func TestCheckChangesNothingAndItsAdviceWorks(t *testing.T) {
 		cfg.OrderedBy, cfg.Created = "g", "v"
 		table := sqltable.New[note](db.DB, cfg)
 		found, err := table.Check(t.Context(), "notes")
-		if must(t, err); found.SideExists || found.Backlog.Pending != 2 || found.Backlog.Oldest.Unix() != 1 || found.Sample.Value.Body != "a" || len(found.Advice) != 2 {
+		if must(t, err); found.SideTableExists || found.Backlog.Pending != 2 || found.Backlog.Oldest.Unix() != 1 || found.Sample.Value.Body != "a" || len(found.Advice) != 2 {
 			t.Fatalf("%+v", found)
 		}
 		for _, advice := range found.Advice {
 			_, statement, _ := strings.Cut(advice, "run: ")
 			db.MustExec(statement)
 		}
-		for _, statement := range found.SideDDL {
+		for _, statement := range found.SideTableDDL {
 			db.MustExec(statement)
 		}
-		if found, err = table.Check(t.Context(), "notes"); err != nil || !found.SideExists || len(found.Advice) > 0 {
+		if found, err = table.Check(t.Context(), "notes"); err != nil || !found.SideTableExists || len(found.Advice) > 0 {
 			t.Errorf("%+v, %v", found, err)
 		}
 		if found, err = table.Check(t.Context(), "Renamed task"); err != nil || len(found.OtherSideTables) != 1 {
@@ -70,6 +70,26 @@ func TestCheckChangesNothingAndItsAdviceWorks(t *testing.T) {
 		_, err = sqltable.New[note](db.DB, cfg).Check(t.Context(), "notes")
 		wantFaults(t, err, "lacks the comment")
 	})
+}
+
+func TestCheckSamplesNoDeadRow(t *testing.T) {
+	db := testenv.NewDB(t, testenv.SQLite)
+	cfg := notes(db, "dead", "alive")
+	session := open(t, db, cfg)
+	must(t, settle(t, session, claim(t, session, 1)[0], task.Dead, errors.New("no")))
+	found, err := sqltable.New[note](db.DB, cfg).Check(t.Context(), "notes")
+	if must(t, err); found.Sample.Value.Body != "alive" {
+		t.Errorf("sampled %+v", found.Sample)
+	}
+}
+
+func TestMySQLWithoutAutocommitIsRefused(t *testing.T) {
+	db := testenv.NewDB(t, testenv.MySQL)
+	cfg := notes(db, "a")
+	db.SetMaxOpenConns(1)
+	db.MustExec("SET autocommit = 0")
+	_, err := sqltable.New[note](db.DB, cfg).Check(t.Context(), "notes")
+	wantFaults(t, err, "autocommit=1")
 }
 
 func TestTwoTasksOnOneTableNeedTheirOwnMarks(t *testing.T) {

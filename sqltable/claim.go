@@ -154,8 +154,7 @@ func (s *store) insert(ctx context.Context, q querier, read reader, c *claim, ro
 	}
 	err = read(ctx, func(ctx context.Context, q querier) error {
 		keys, err := s.ownedKeys(ctx, q, rows, "")
-		ours := setOf(keys)
-		won, _ = partition(rows, func(r *receipt) bool { return ours[r.key] })
+		won = withKeys(rows, keys)
 		return err
 	})
 	return won, err

@@ -45,7 +45,7 @@ func (s *store) complete(ctx context.Context, tx *sql.Tx, c completion) error {
 		return errNotOwner
 	}
 	if !c.careful && !s.fingerprinted() {
-		err := s.mark(ctx, tx, c.rows, " AND "+s.stillPending)
+		err := s.markPending(ctx, tx, c.rows)
 		if _, ok := errors.AsType[*setAside](err); ok {
 			return errRecheck // it may have been cancelled before the mark and re-armed after it
 		}
@@ -69,29 +69,43 @@ func (s *store) complete(ctx context.Context, tx *sql.Tx, c completion) error {
 	return s.mark(ctx, tx, pending, "")
 }
 
+// markPending marks those of the rows that are still pending.
+func (s *store) markPending(ctx context.Context, tx *sql.Tx, rows []*receipt) error {
+	if s.syntax.name != MySQL || !s.condition.hasSubquery() || len(rows) == 0 {
+		return s.mark(ctx, tx, rows, " AND "+s.stillPending)
+	}
+	// MySQL refuses a subquery on the table that a statement changes.
+	keys, err := s.pendingKeys(ctx, tx, rows, s.syntax.lock)
+	if err != nil {
+		return err
+	}
+	return s.mark(ctx, tx, withKeys(rows, keys), "")
+}
+
+func (s *store) pendingKeys(ctx context.Context, tx *sql.Tx, rows []*receipt, lock string) ([]key, error) {
+	a := s.args()
+	return a.keys(ctx, tx, "SELECT "+s.selectKey+" FROM "+s.tableByKey+" WHERE "+a.rows(keysOf(rows))+" AND "+s.stillPending+lock)
+}
+
 // mark applies Done or Delete to those of the rows that meet guard, and checks that none is still pending.
 func (s *store) mark(ctx context.Context, tx *sql.Tx, rows []*receipt, guard string) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	keys := keysOf(rows)
 	if s.cfg.Delete {
 		a := s.args()
 		// Fewer may mean that a trigger or a policy kept a row.
-		if n, err := a.exec(ctx, tx, s.deleteRows()+a.rows(keys)+guard); err != nil || n == len(rows) {
+		if n, err := a.exec(ctx, tx, s.deleteRows()+a.rows(keysOf(rows))+guard); err != nil || n == len(rows) {
 			return err
 		}
 	} else if err := s.updateRows(ctx, tx, s.done, rows, guard); err != nil {
 		return err
 	}
-	a := s.args()
-	unmarked, err := a.keys(ctx, tx, "SELECT "+s.selectKey+" FROM "+s.tableByKey+" WHERE "+a.rows(keys)+" AND "+s.stillPending)
+	unmarked, err := s.pendingKeys(ctx, tx, rows, "")
 	if err != nil || len(unmarked) == 0 {
 		return err
 	}
-	wrong := setOf(unmarked)
-	rows, _ = partition(rows, func(r *receipt) bool { return wrong[r.key] })
-	return &setAside{rows: rows, wrongMark: true}
+	return &setAside{rows: withKeys(rows, unmarked), wrongMark: true}
 }
 
 func (l *layout) wrongMark() string {

@@ -102,7 +102,11 @@ func (f *groupFinder) scan(ctx context.Context, deep bool) error {
 	var rows, kept int
 	var value cell
 	var entry sql.NullInt64
-	err := f.reader(ctx, func(ctx context.Context, q querier) error {
+	read := f.reader
+	if f.syntax.cachesPlans { // without begin's settings Postgres spends longer compiling this query than running it
+		read = f.readInTx
+	}
+	err := read(ctx, func(ctx context.Context, q querier) error {
 		queues, blocked, order, rows, kept = map[int64][]key{}, map[int64]bool{}, nil, 0, 0
 		return f.args().eachKey(ctx, q, query, func(k key) error {
 			rows++

@@ -45,7 +45,7 @@ func TestFormat1SideTableOpensWhole(t *testing.T) {
 		if !slices.Equal(seen, want) {
 			t.Errorf("got %#v", seen)
 		}
-		if n, err := tk.SkipDead(t.Context()); n != 1 || err != nil {
+		if n, err := tk.SkipAllDead(t.Context()); n != 1 || err != nil {
 			t.Errorf("skipped %d (%v): the dead row seemed edited", n, err)
 		}
 	})

@@ -13,8 +13,9 @@ import (
 const (
 	// probeRows is how many keys a probe brings back.
 	probeRows = 16
-	// A probe that takes longer than slowProbe has no index to serve it.
-	slowProbe = 10 * time.Millisecond
+	// A probe that takes longer than slowProbe twice running has no index to serve it, and gets a hundredth of the time.
+	slowProbe       = 10 * time.Millisecond
+	slowProbeFactor = 100
 	// sharedProbeAge is the age up to which a polling task accepts what another has just asked for it.
 	sharedProbeAge = 5 * time.Millisecond
 )
@@ -26,8 +27,7 @@ func (l *layout) probeQuery(what, limit string) string {
 // fromIdle is the short way through Claim for a task that found nothing last time. While no row
 // at all is pending it costs one statement, and the first rows to arrive are claimed without a search.
 func (r *round[T]) fromIdle(ctx context.Context) (answered bool, err error) {
-	began := time.Now()
-	if r.busy || began.Before(r.probeAt) {
+	if r.busy || min(r.probed.before, r.probed.took) > slowProbe && !r.probed.due(slowProbeFactor, 0) { // leave the search to the paced sweep
 		r.vacant.Store(false)
 		return false, nil
 	}
@@ -38,19 +38,14 @@ func (r *round[T]) fromIdle(ctx context.Context) (answered bool, err error) {
 
 	r.vacant.Store(false) // if the table is locked, the shared probe must leave it out
 	var keys []key
-	began = time.Now()
+	began := time.Now()
 	err = r.retrying(ctx, func(ctx context.Context) (err error) {
 		keys, err = r.args().keys(ctx, r.db, r.probeQuery(r.selectKey, strconv.Itoa(probeRows)))
 		return err
 	})
-	took := time.Since(began)
-	if took <= slowProbe {
-		r.slowProbes = 0
-	} else if r.slowProbes++; r.slowProbes > 1 || took > 10*slowProbe { // leave the search to the paced sweep
-		r.probeAt = began.Add(min(100*took, time.Hour))
-	}
+	r.probed.record(time.Since(began))
 	r.Drained = err == nil && len(keys) == 0
-	r.vacant.Store(r.Drained && took <= slowProbe)
+	r.vacant.Store(r.Drained && r.probed.took <= slowProbe)
 
 	n := min(r.room(r.demand.Fresh), len(keys))
 	if n == 0 || !wasVacant || r.group != nil || r.cfg.Sort != "" {
@@ -64,6 +59,8 @@ type vacancies struct {
 	mu     sync.Mutex
 	asked  time.Time
 	vacant map[*store]bool
+	// askers have asked since. A paused task is not among them, so a lock on its table delays no other.
+	askers []*store
 }
 
 // stillVacant probes for all idle tasks in one statement, since they poll on a common beat.
@@ -73,21 +70,19 @@ func (sh *shared) stillVacant(ctx context.Context, s *store) bool {
 	v, called := &sh.vacancies, time.Now()
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	if !slices.Contains(v.askers, s) && len(v.askers) < maxTasks {
+		v.askers = append(v.askers, s)
+	}
 	if called.Sub(v.asked) <= sharedProbeAge {
 		return v.vacant[s]
 	}
 
-	var idle []*store
-	registry.Lock()
-	for other := range sh.sessions {
-		if other.vacant.Load() && len(idle) < maxTasks {
-			idle = append(idle, other)
-		}
-	}
-	registry.Unlock()
-	if len(idle) < 2 {
+	v.askers = slices.DeleteFunc(v.askers, func(other *store) bool { return !other.vacant.Load() })
+	if len(v.askers) < 2 {
 		return false
 	}
+	idle := v.askers
+	v.askers = []*store{s}
 	slices.SortFunc(idle, func(a, b *store) int { return strings.Compare(a.side, b.side) }) // for a cached plan
 	found, dest := make([]sql.NullInt64, len(idle)), make([]any, len(idle))
 	for i := range dest {

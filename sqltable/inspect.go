@@ -67,15 +67,20 @@ func (s *store) Backlog(ctx context.Context) (b task.Backlog, err error) {
 	return b, err
 }
 
+// pendingAndAlive is the condition without the dead rows.
+func (s *store) pendingAndAlive() string {
+	if s.sideMissing {
+		return s.pending
+	}
+	return s.pending + " AND coalesce(" + s.entryOfRow() + ", 0) <> " + stateDead.String()
+}
+
 func (s *store) findOldest(ctx context.Context, q querier) error {
 	c, created, limit := &s.backlog, "NULL", 1
 	if s.created != nil {
 		created, limit = s.zoneless(s.created), oldestAmong
 	}
-	query := "SELECT " + s.selectKey + ", " + created + " FROM " + s.table + " WHERE " + s.pending
-	if !s.sideMissing {
-		query += " AND coalesce(" + s.entryOfRow() + ", 0) <> " + stateDead.String()
-	}
+	query := "SELECT " + s.selectKey + ", " + created + " FROM " + s.table + " WHERE " + s.pendingAndAlive()
 	var oldest time.Time
 	var value cell
 	err := s.args().eachKey(ctx, q, query+" ORDER BY "+s.order+" LIMIT "+strconv.Itoa(limit), func(k key) error {
@@ -155,7 +160,7 @@ func (s *store) SkipDead(ctx context.Context, keys ...string) (int, error) {
 		if _, err := a.exec(ctx, tx, s.deleteEntries()+a.entries(keys)); err != nil {
 			return 0, err
 		}
-		err = s.mark(ctx, tx, mapped(keys, func(k key) *receipt { return &receipt{key: k} }), " AND "+s.stillPending)
+		err = s.markPending(ctx, tx, mapped(keys, func(k key) *receipt { return &receipt{key: k} }))
 		if aside, ok := errors.AsType[*setAside](err); ok {
 			err = fmt.Errorf("row %v %s; mend that first", aside.rows[0].key, s.wrongMark())
 		}

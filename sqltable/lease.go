@@ -72,6 +72,13 @@ func (r *receipt) changedIn(rows map[key]snapshot) bool {
 
 func keysOf(receipts []*receipt) []key { return mapped(receipts, (*receipt).rowKey) }
 
+// withKeys returns the receipts that have one of the keys.
+func withKeys(receipts []*receipt, keys []key) []*receipt {
+	wanted := setOf(keys)
+	receipts, _ = partition(receipts, func(r *receipt) bool { return wanted[r.key] })
+	return receipts
+}
+
 // lease is a context that ends a little before the entries could be taken by a peer.
 type lease struct {
 	context.Context

@@ -43,6 +43,8 @@ func (mysql) describe(ctx context.Context, q querier, schema, name string) (*rel
 	} else if !transactional {
 		rel.unfit = fmt.Sprintf("its engine, %s, has no transactions, so a kill would leave work half done; run: ALTER TABLE %s ENGINE = InnoDB",
 			engine, mysqlSyntax.qualify(rel.schema, rel.name))
+	} else if rel.unfit, err = unfitMySQLSession(ctx, q); err != nil {
+		return nil, err
 	}
 
 	table := []any{rel.schema, rel.name}
@@ -89,6 +91,23 @@ func (mysql) describe(ctx context.Context, q querier, schema, name string) (*rel
 			rel.addIndexColumn(ix, columnName)
 			return nil
 		})
+}
+
+// unfitMySQLSession names a setting under which rows would be delivered and then fail to be marked.
+func unfitMySQLSession(ctx context.Context, q querier) (string, error) {
+	settings := map[string]string{}
+	var name, value string
+	err := each(ctx, q, "SHOW VARIABLES WHERE variable_name IN ('autocommit', 'log_bin', 'sql_log_bin', 'binlog_format')", nil, []any{&name, &value}, func() error {
+		settings[name] = value
+		return nil
+	})
+	switch {
+	case settings["autocommit"] == "OFF":
+		return "autocommit is off, so claims would never commit; add autocommit=1 to the connection's options", err
+	case settings["log_bin"] == "ON" && settings["sql_log_bin"] == "ON" && settings["binlog_format"] == "STATEMENT":
+		return "under binlog_format STATEMENT the server refuses writes at READ COMMITTED; set this in its config too, and run: SET GLOBAL binlog_format = 'MIXED'", err
+	}
+	return "", err
 }
 
 func (mysql) comments(ctx context.Context, q querier, schema string) (map[string]string, error) {

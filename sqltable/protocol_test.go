@@ -76,6 +76,33 @@ func TestEditsBetweenAttemptsStartAfresh(t *testing.T) {
 	})
 }
 
+func TestConditionMayReadItsOwnTable(t *testing.T) {
+	for _, deletes := range []bool{false, true} {
+		t.Run(fmt.Sprint("delete=", deletes), func(t *testing.T) {
+			testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
+				cfg := notes(db, "a", "b", "cancel", "skip", "a")
+				if cfg.Pending += " AND NOT EXISTS (SELECT 1 FROM notes e WHERE e.body = notes.body AND e.id < notes.id AND e.sent = 0)"; deletes {
+					cfg.Done, cfg.Delete = "", true
+				}
+				var seen []int64
+				tk, _ := drain(t, task.Config[note]{Source: sqltable.New[note](db.DB, cfg), Handle: func(_ context.Context, it task.Item[note]) error {
+					seen = append(seen, it.Value.ID)
+					db.MustExec("UPDATE notes SET sent = 9 WHERE id = ? AND body = 'cancel'", it.Value.ID)
+					if it.Value.Body == "skip" {
+						return task.Permanent(errors.New("no"))
+					}
+					return nil
+				}})
+				skipped, err := tk.SkipAllDead(t.Context())
+				slices.Sort(seen)
+				if got := fmt.Sprint(seen, skipped, err, db.Strings("SELECT sent FROM notes WHERE sent <> 1")); got != "[1 2 3 4 5] 1 <nil> [9]" {
+					t.Errorf("got %s; %+v", got, tk.Stats())
+				}
+			})
+		})
+	}
+}
+
 func TestWrongMarkFailsTheTask(t *testing.T) {
 	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
 		cfg := notes(db, "a")

@@ -43,8 +43,7 @@ type store struct {
 	echoes     echoes
 	rowBytes   int // a moving average
 	toldOfEdit time.Time
-	slowProbes int // in a row
-	probeAt    time.Time
+	probed     duty
 	busy       bool // the last Claim found something
 }
 

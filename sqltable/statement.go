@@ -73,6 +73,10 @@ func (f fragment) params() (names []string) {
 	return names
 }
 
+func (f fragment) hasSubquery() bool {
+	return slices.ContainsFunc(f, func(t sqltext.Token) bool { return strings.EqualFold(t.Text, "SELECT") })
+}
+
 // mentions reports whether the SQL holds the name of c.
 func (f fragment) mentions(c *column) bool {
 	return slices.ContainsFunc(f, func(t sqltext.Token) bool {

@@ -195,16 +195,3 @@ func sleep(ctx context.Context, d time.Duration) bool {
 		return false
 	}
 }
-
-// duty spaces out a recurring query so that it takes a bounded share of the time, however large the table.
-type duty struct {
-	ended time.Time
-	took  time.Duration
-}
-
-func (d *duty) record(took time.Duration) { d.ended, d.took = time.Now(), took }
-
-// due reports whether the pause since the last run has lasted factor times that run, and at least least.
-func (d *duty) due(factor int, least time.Duration) bool {
-	return time.Since(d.ended) >= max(time.Duration(factor)*d.took, least)
-}

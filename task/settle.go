@@ -185,6 +185,7 @@ func (e *engine[T]) recordSettled(s *settler[T], refused BatchError, err error) 
 
 // postpone sets a result aside, so that it holds up neither other results nor claiming. Task.mu is held.
 func (e *engine[T]) postpone(j *job[T], delay time.Duration) {
+	e.freeShare(j)
 	e.postponed[j] = time.AfterFunc(delay, func() {
 		e.mu.Lock()
 		defer e.mu.Unlock()
@@ -196,12 +197,18 @@ func (e *engine[T]) postpone(j *job[T], delay time.Duration) {
 
 func (e *engine[T]) forget(j *job[T]) {
 	e.held--
+	e.freeShare(j)
+}
+
+// freeShare stops counting a job among the retries and the suspects, whose number is limited.
+func (e *engine[T]) freeShare(j *job[T]) {
 	if j.retry {
 		e.heldRetries--
 	}
 	if j.alone {
 		e.heldAlone--
 	}
+	j.retry, j.alone = false, false
 }
 
 func (e *engine[T]) count(result Result) {

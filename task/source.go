@@ -89,6 +89,7 @@ type Delivery[T any] struct {
 	// method Settled() bool that is true when the handler returns, the item is Done whatever was returned.
 	Receipt any
 	// Lease, if set, ends when the source can no longer keep the item from others. That cancels the handler.
+	// Deliveries may share one. It must be comparable, as the contexts of package context are.
 	Lease context.Context
 	// Size is roughly the item's size in bytes.
 	Size int

@@ -116,8 +116,18 @@ func (t *Task) RetryDead(ctx context.Context, keys ...string) (int, error) {
 }
 
 // SkipDead marks the dead items with these keys as done without handling them, and returns how many there were.
-// With no keys it takes all.
+// That cannot be undone, so with no keys it skips none.
 func (t *Task) SkipDead(ctx context.Context, keys ...string) (int, error) {
+	if len(keys) == 0 {
+		return 0, nil
+	}
+	return t.skipDead(ctx, keys)
+}
+
+// SkipAllDead is SkipDead for every dead item.
+func (t *Task) SkipAllDead(ctx context.Context) (int, error) { return t.skipDead(ctx, nil) }
+
+func (t *Task) skipDead(ctx context.Context, keys []string) (int, error) {
 	defer t.Wake()
 	return withInspector(ctx, t, func(i Inspector) (int, error) { return i.SkipDead(ctx, keys...) })
 }

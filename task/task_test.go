@@ -27,6 +27,7 @@ type shelf struct {
 	rows     []*shelfRow
 	down     bool
 	mostHeld int
+	locked   int // the row whose results cannot be recorded yet
 }
 
 type shelfRow struct {
@@ -104,12 +105,20 @@ func (s *shelf) Settle(_ context.Context, results []task.Result) error {
 	if s.down {
 		return errors.New("down")
 	}
-	for _, result := range results {
+	later := task.BatchError{}
+	for i, result := range results {
 		r, _ := result.Receipt.(*shelfRow)
+		if r.n == s.locked && result.Outcome == task.Done {
+			later[i] = task.RetryAfter(time.Second, errors.New("locked"))
+			continue
+		}
 		r.state = map[task.Outcome]string{task.Done: "done", task.Dead: "dead", task.Abandoned: "abandoned"}[result.Outcome]
 		if r.due = time.Now().Add(result.Delay); result.Outcome == task.Retry || result.Outcome == task.Dead {
 			r.attempts++
 		}
+	}
+	if len(later) > 0 {
+		return later
 	}
 	return nil
 }
@@ -151,9 +160,18 @@ func TestConfigFaultsComeAtOnce(t *testing.T) {
 func TestClaimingAhead(t *testing.T) {
 	fakeTime(t, "slow work is left for other processes", func(t *testing.T) {
 		s := newShelf(100)
-		_, _ = runFor(10*time.Second, task.New(task.Config[int]{Name: "t", Source: s, Workers: 4, Handle: sleeper(time.Second)}))
-		if s.mostHeld != 4 || s.count("done") != 40 {
-			t.Errorf("held at most %d and finished %d, want 4 and 40", s.mostHeld, s.count("done"))
+		// A worker's next claim may overtake the recording of its last result, so what counts is the rows not yet handled.
+		var handled atomic.Int64
+		_, _ = runFor(10*time.Second, task.New(task.Config[int]{Name: "t", Source: s, Workers: 4, Handle: func(context.Context, task.Item[int]) error {
+			time.Sleep(time.Second)
+			if unhandled := 100 - s.count("") - int(handled.Load()); unhandled > 4 {
+				t.Errorf("%d rows are claimed for 4 workers", unhandled)
+			}
+			handled.Add(1)
+			return nil
+		}}))
+		if done := s.count("done"); done != 40 {
+			t.Errorf("finished %d, want 40", done)
 		}
 	})
 	fakeTime(t, "what was claimed ahead goes back when the work turns slow", func(t *testing.T) {
@@ -309,6 +327,17 @@ func TestOutages(t *testing.T) {
 		})
 		if _, err := runFor(time.Hour, tk); err != nil || tk.Stats().Durations.Count != 10 {
 			t.Errorf("%v, %+v", err, tk.Stats())
+		}
+	})
+	fakeTime(t, "a retry whose row is locked holds up no other retry", func(t *testing.T) {
+		s := newShelf(10)
+		s.locked = 1
+		for _, r := range s.rows {
+			r.attempts = 1
+		}
+		_, _ = runFor(time.Minute, task.New(task.Config[int]{Name: "t", Source: s, Workers: 2, Handle: sleeper(time.Second)}))
+		if done := s.count("done"); done != 9 {
+			t.Errorf("%d rows are done, want 9", done)
 		}
 	})
 	fakeTime(t, "a stop names what it could not record", func(t *testing.T) {

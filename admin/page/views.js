@@ -135,7 +135,7 @@ function pools(status) {
     h("div.line", h("h4.user", pool.name), h("span.soft", `${count(pool.in_flight)} of ${plural(pool.workers, "worker")} busy`)),
     meter(pool.blocked > 0 ? "warn" : "info", pool.in_flight, pool.workers),
     h("dl.facts",
-      fact("Queued", `${count(pool.queued)} of ${count(pool.capacity)}`),
+      fact("Queued", `${count(pool.queued)} of ${count(pool.queue_capacity)}`),
       fact("Done", count(pool.done)),
       ["Blocked", "Failed", "Rejected", "Dropped"].map((name) => {
         const n = pool[name.toLowerCase()];

@@ -1,3 +1,5 @@
+//go:build unix
+
 // Package recipes runs the SQL and YAML of docs/recipes.md, as they stand on the
 // page, through the real command.
 package recipes

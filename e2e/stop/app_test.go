@@ -164,7 +164,7 @@ func failingService() {
 		return nil
 	})
 	if os.Args[1] != "returns" {
-		s = lastcall.Restart(s, lastcall.RestartPolicy{Max: 2, MinDelay: time.Millisecond})
+		s = lastcall.Restart(s, lastcall.RestartPolicy{MaxRestarts: 2, MinDelay: time.Millisecond})
 	}
 	app := lastcall.New(lastcall.Config{})
 	app.Add(step{name: "cache"})

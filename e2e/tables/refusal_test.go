@@ -114,3 +114,26 @@ func TestMyISAMIsRefusedWithTheFix(t *testing.T) {
 	o.WaitPending(0)
 	o.AuditOnce()
 }
+
+func TestAStatementBinlogIsRefusedWithTheFix(t *testing.T) {
+	t.Parallel()
+	db := dbserver.New(t, testenv.MySQL, "--log-bin=binlog", "--server-id=1", "--binlog-format=STATEMENT").DB
+	o := outbox.New(t, db, nil)
+	o.Add(3, "hello")
+	out := wantRefusal(t, o, o.Start(outbox.Config{}), "binlog_format")
+	db.MustExec(regexp.MustCompile(`SET GLOBAL .*?'MIXED'`).FindString(out))
+	o.Start(outbox.Config{}, "--until-empty").WantExit(0)
+	o.WaitPending(0)
+	o.AuditOnce()
+}
+
+// Service managers restart after exit 1, and not after exit 2.
+func TestPgBouncersOutagesAreToldFromItsRefusals(t *testing.T) {
+	t.Parallel()
+	server := dbserver.New(t, testenv.Postgres)
+	o := outbox.New(t, server.DB, nil)
+	pooled := dbserver.PgBouncer(t, server.DB, 2)
+	wantRefusal(t, o, o.Start(outbox.Config{URL: strings.Replace(pooled, "/postgres?", "/nowhere?", 1)}), "no such database")
+	server.Stop()
+	o.Start(outbox.Config{URL: pooled}).WantExit(1)
+}

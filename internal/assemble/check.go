@@ -25,8 +25,8 @@ type TaskFindings struct {
 	Columns  []string `json:"columns,omitempty"`
 	Pending  int64    `json:"pending"`
 	// Capped says that counting stopped early, so Pending is a lower bound.
-	Capped bool  `json:"capped,omitempty"`
-	Dead   int64 `json:"dead,omitempty"`
+	Capped bool  `json:"capped"`
+	Dead   int64 `json:"dead"`
 	// Sample is the first pending row as it would be sent, without secrets.
 	Sample       string   `json:"sample,omitempty"`
 	Advice       []string `json:"advice,omitempty"`

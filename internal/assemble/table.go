@@ -138,7 +138,7 @@ func (w *tableWorker) verify(ctx context.Context, why purpose) (TaskFindings, pr
 	findings.Pending, findings.Capped, findings.Dead = seen.Backlog.Pending, seen.Backlog.Capped, seen.Backlog.Dead
 	// A run switches SQLite to WAL itself, unless the URL chose otherwise.
 	findings.Advice = slices.DeleteFunc(seen.Advice, func(advice string) bool { return strings.Contains(advice, "PRAGMA journal_mode") })
-	findings.SideTable, findings.SideTableDDL = seen.SideTable, seen.SideDDL
+	findings.SideTable, findings.SideTableDDL = seen.SideTable, seen.SideTableDDL
 	findings.otherSideTables = seen.OtherSideTables
 	if seen.Sample != nil && why == forChecking {
 		if findings.Sample, err = w.render(*seen.Sample); err != nil {

@@ -106,7 +106,7 @@ func poolRows(s admin.Status) [][]any {
 	rows := [][]any{{"POOL", "IN FLIGHT", "QUEUED", "DONE", "FAILED", "REJECTED"}}
 	for _, p := range s.Pools {
 		rows = append(rows, []any{
-			p.Name, fmt.Sprintf("%d of %d", p.InFlight, p.Workers), fmt.Sprintf("%d of %d", p.Queued, p.Capacity), p.Done, p.Failed, p.Rejected,
+			p.Name, fmt.Sprintf("%d of %d", p.InFlight, p.Workers), fmt.Sprintf("%d of %d", p.Queued, p.QueueCapacity), p.Done, p.Failed, p.Rejected,
 		})
 	}
 	return rows

@@ -50,7 +50,11 @@ func deadCommand() *cobra.Command {
 			if f.all == (len(args) > 1) {
 				return usageError(cmd, "skipping cannot be undone, so give either the rows' keys or --all")
 			}
-			return f.mend(cmd, args, "skipped", (*task.Task).SkipDead)
+			skip := (*task.Task).SkipDead
+			if f.all {
+				skip = func(t *task.Task, ctx context.Context, _ ...string) (int, error) { return t.SkipAllDead(ctx) }
+			}
+			return f.mend(cmd, args, "skipped", skip)
 		},
 	}
 	skip.Flags().BoolVar(&f.all, "all", false, "skip every dead row of the task")

@@ -12,9 +12,11 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 )
@@ -32,9 +34,12 @@ func (u *URL) mysqlConfig() (*mysql.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if zone := take(params, "serverTimezone", "connectionTimeZone"); zone != "" && zone != "SERVER" {
+	zone := take(params, "serverTimezone", "connectionTimeZone")
+	fixedZone := offsetZone(zone)
+	if zone != "" && zone != "SERVER" && fixedZone == nil {
 		params.Set("loc", strings.Replace(zone, "LOCAL", "Local", 1))
 	}
+	params.Set("autocommit", "1") // whatever the application or the server prefers
 	// Options of other clients, which the server would refuse as variables.
 	// Text is always fetched as UTF-8, since it goes out as JSON.
 	take(params, "charset", "collation", "encoding", "reconnect", "pool_timeout", "connect_timeout", "socket_timeout", "schema")
@@ -64,10 +69,22 @@ func (u *URL) mysqlConfig() (*mysql.Config, error) {
 	if tlsConfig != nil {
 		cfg.TLS, cfg.AllowFallbackToPlaintext = tlsConfig, false
 	}
-	cfg.ParseTime = true
+	cfg.ParseTime, cfg.Loc = true, cmp.Or(fixedZone, cfg.Loc)
 	cfg.Timeout = cmp.Or(cfg.Timeout, connectTimeout)
 	cfg.Logger = &mysql.NopLogger{} // it would write to stderr; the errors come back anyway
 	return cfg, nil
+}
+
+var zoneOffset = regexp.MustCompile(`^(?:GMT|UTC)?([+-])(\d\d?)(?::?(\d\d))?$`)
+
+// offsetZone reads Java's names for a fixed offset, such as GMT+8 and -03:30. It returns nil for any other name.
+func offsetZone(name string) *time.Location {
+	m := zoneOffset.FindStringSubmatch(name)
+	if m == nil {
+		return nil
+	}
+	offset, _ := time.ParseDuration(m[1] + m[2] + "h0" + m[3] + "m") // the pattern allows only digits
+	return time.FixedZone(name, int(offset.Seconds()))
 }
 
 // mysqlTLS turns each client's way of asking for TLS into the driver's "tls"
@@ -79,7 +96,14 @@ func (u *URL) mysqlTLS(params url.Values) (*tls.Config, error) {
 		ca, cert = cert, "" // Prisma's sslcert is the authority's
 	}
 	verify := take(params, "verifyServerCertificate") == "true"
-	mode := strings.ToLower(take(params, "useSSL", "requireSSL", "ssl", "sslaccept", "ssl-mode", "ssl_mode", "sslmode", "sslMode"))
+	// Connector/J's older pair. Plain text is a fallback for useSSL=true only where the URL allows it outright.
+	legacy, required := take(params, "useSSL", "useSsl"), take(params, "requireSSL")
+	if required == "true" && legacy == "" {
+		legacy = "required"
+	} else if required == "false" && legacy == "true" {
+		legacy = "preferred"
+	}
+	mode := strings.ToLower(cmp.Or(take(params, "ssl", "sslaccept", "ssl-mode", "ssl_mode", "sslmode", "sslMode"), legacy))
 	switch strings.ReplaceAll(mode, "-", "_") {
 	case "":
 		mode = cmp.Or(params.Get("tls"), "preferred")
@@ -151,7 +175,7 @@ func explainMySQL(err error, cfg *mysql.Config) error {
 			account := strings.TrimPrefix(strings.Split(e.Message, " to database")[0], "Access denied for user ")
 			return fmt.Errorf("database %q does not exist or is closed to this user: correct the name, "+
 				"or run: GRANT SELECT, INSERT, UPDATE, DELETE, CREATE ON `%s`.* TO %s", cfg.DBName, strings.ReplaceAll(cfg.DBName, "`", "``"), account)
-		case 1040, 1053: // full, or stopping
+		case 1040, 1047, 1053, 1203, 1226: // full, not yet in its cluster, or stopping
 			return fmt.Errorf("%w: %s", ErrUnreachable, e.Message)
 		}
 		return fmt.Errorf("the server refused the connection: %s", e.Message)

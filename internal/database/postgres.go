@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"regexp"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -116,6 +117,9 @@ func openPooled(ctx context.Context, cfg *pgx.ConnConfig, schema string) (*sql.D
 		"or run: ALTER ROLE %s SET search_path = %s", pgx.Identifier{cfg.User}.Sanitize(), schema)
 }
 
+// poolerRefusal matches the errors of PgBouncer that waiting will not mend. It gives them the same code as an outage.
+var poolerRefusal = regexp.MustCompile(`(?i)authentication|no such (database|user)|unsupported|SSL required|login rejected|not allowed`)
+
 func explainPostgres(err error, cfg *pgx.ConnConfig) error {
 	name := cmp.Or(cfg.Database, cfg.User)
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
@@ -127,7 +131,8 @@ func explainPostgres(err error, cfg *pgx.ConnConfig) error {
 		case e.Code == "42501":
 			return fmt.Errorf("%s: run: GRANT CONNECT ON DATABASE %s TO %s", e.Message,
 				pgx.Identifier{name}.Sanitize(), pgx.Identifier{cfg.User}.Sanitize())
-		case strings.HasPrefix(e.Code, "57"), strings.HasPrefix(e.Code, "53"): // starting, stopping or full
+		case strings.HasPrefix(e.Code, "57"), strings.HasPrefix(e.Code, "53"), // starting, stopping or full
+			strings.HasPrefix(e.Code, "08") && !poolerRefusal.MatchString(e.Message):
 			return fmt.Errorf("%w: %s", ErrUnreachable, e.Message)
 		}
 		return fmt.Errorf("the server refused the connection: %s", e.Message)

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 func mustParse(t *testing.T, raw, dir string) *URL {
@@ -38,20 +39,36 @@ func TestPostgresURLsOfOtherClients(t *testing.T) {
 
 func TestMySQLURLsOfOtherClients(t *testing.T) {
 	for raw, wantTLS := range map[string]string{
-		"mysql://app:s%2Fc@db/shop":                                               "preferred",
-		"mysql://app:s%2Fc@tcp(db:3306)/shop?tls=true&parseTime=false":            "true",
-		"mysql2://app:s%2Fc@db/shop?encoding=utf8&pool=5&timeout=5000":            "preferred",
-		"mysql+pymysql://app:s%2Fc@db/shop?charset=latin1&ssl-mode=REQUIRED":      "skip-verify",
-		"jdbc:mariadb://db:3306/shop?user=app&password=s/c&sslMode=verify-full":   "true",
-		"jdbc:mysql://db/shop?user=app&password=s/c&useSSL=false&useUnicode=true": "false",
+		"mysql://app:s%2Fc@db/shop":                                                           "preferred",
+		"mysql://app:s%2Fc@tcp(db:3306)/shop?tls=true&parseTime=false":                        "true",
+		"mysql2://app:s%2Fc@db/shop?encoding=utf8&pool=5&timeout=5000":                        "preferred",
+		"mysql+pymysql://app:s%2Fc@db/shop?charset=latin1&ssl-mode=REQUIRED":                  "skip-verify",
+		"jdbc:mariadb://db:3306/shop?user=app&password=s/c&sslMode=verify-full":               "true",
+		"jdbc:mysql://db/shop?user=app&password=s/c&useSSL=false&useUnicode=true":             "false",
+		"jdbc:mysql://db/shop?user=app&password=s/c&useSSL=true&requireSSL=false":             "preferred",
+		"jdbc:mysql://db/shop?user=app&password=s/c&requireSSL=false&autocommit=0":            "preferred",
+		"jdbc:mysql://db/shop?user=app&password=s/c&requireSSL=true":                          "skip-verify",
+		"mysql://app:s%2Fc@db/shop?useSSL=true&requireSSL=false&verifyServerCertificate=true": "true",
 	} {
 		cfg, err := mustParse(t, raw, "").mysqlConfig()
 		if err != nil {
 			t.Fatalf("%s: %v", raw, err)
 		}
-		got := fmt.Sprintln(cfg.User, cfg.Passwd, cfg.Addr, cfg.DBName, cfg.ParseTime, len(cfg.Params), cfg.TLSConfig)
-		if want := "app s/c db:3306 shop true 0 " + wantTLS + "\n"; got != want {
+		got := fmt.Sprintln(cfg.User, cfg.Passwd, cfg.Addr, cfg.DBName, cfg.ParseTime, cfg.Params, cfg.TLSConfig)
+		if want := "app s/c db:3306 shop true map[autocommit:1] " + wantTLS + "\n"; got != want {
 			t.Errorf("%s\ngave %s", raw, got)
+		}
+	}
+}
+
+func TestJavaTimeZones(t *testing.T) {
+	for zone, want := range map[string]string{"GMT%2B8": "+08:00", "UTC-03:30": "-03:30", "%2B0545": "+05:45", "Asia/Tokyo": "+09:00", "UTC": "+00:00"} {
+		cfg, err := mustParse(t, "jdbc:mysql://db/shop?serverTimezone="+zone, "").mysqlConfig()
+		if err != nil {
+			t.Fatalf("%s: %v", zone, err)
+		}
+		if got := time.Now().In(cfg.Loc).Format("-07:00"); got != want {
+			t.Errorf("%s is %s, want %s", zone, got, want)
 		}
 	}
 }

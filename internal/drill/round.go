@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"os/exec"
 	"time"
@@ -81,7 +82,7 @@ func (d *drill) awaitReady(ctx context.Context, server *proc.Process) error {
 		if err == nil {
 			err = fmt.Errorf("it answers with status %d", status)
 		}
-		if last == nil || !errors.Is(err, context.DeadlineExceeded) {
+		if timeout, ok := errors.AsType[net.Error](err); last == nil || !ok || !timeout.Timeout() { // running out of time explains least
 			last = err
 		}
 		select {

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"net"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/lastcall/lastcall/internal/activation"
@@ -124,16 +123,6 @@ func (l *Listener) Drain(ctx context.Context) {
 func (l *Listener) lulled(began time.Time) bool {
 	since := l.accepting.Load()
 	return since != nil && min(time.Since(*since), time.Since(began)) >= lull
-}
-
-// control runs f on the descriptor of socket, and reports whether it has one.
-func control(socket any, f func(fd uintptr)) bool {
-	sc, ok := socket.(syscall.Conn)
-	if !ok {
-		return false
-	}
-	raw, err := sc.SyscallConn()
-	return err == nil && raw.Control(f) == nil
 }
 
 // Poll reports whether done became true before ctx ended.

@@ -4,6 +4,7 @@ package listen
 
 import (
 	"net"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -28,4 +29,14 @@ func readable(ln net.Listener) (waiting, known bool) {
 		waiting, known = fds[0].Revents&unix.POLLIN != 0, err == nil
 	})
 	return waiting, known
+}
+
+// control runs f on the descriptor of socket, and reports whether it has one.
+func control(socket any, f func(fd uintptr)) bool {
+	sc, ok := socket.(syscall.Conn)
+	if !ok {
+		return false
+	}
+	raw, err := sc.SyscallConn()
+	return err == nil && raw.Control(f) == nil
 }

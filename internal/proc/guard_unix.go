@@ -102,12 +102,6 @@ func (g *guard) remove(pgid int) {
 	g.tell('-', pgid)
 }
 
-func (g *guard) has(pgid int) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.groups[pgid]
-}
-
 func (g *guard) tell(op byte, pgid int) {
 	if g.input != nil {
 		_, _ = fmt.Fprintf(g.input, "%c %d\n", op, pgid) // its successor is told everything

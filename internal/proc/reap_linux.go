@@ -78,3 +78,9 @@ func heldProcesses() map[int]bool {
 	}
 	return held
 }
+
+func (g *guard) has(pgid int) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.groups[pgid]
+}

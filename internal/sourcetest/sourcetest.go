@@ -353,6 +353,9 @@ func (s *suite[T]) mends() {
 		}
 	}
 
+	if n, err := stopped.SkipDead(ctx); n != 0 || err != nil {
+		s.Errorf("SkipDead without keys = %d, %v", n, err)
+	}
 	skipped, err := stopped.SkipDead(ctx, refused.key)
 	s.must(err)
 	retried, err := stopped.RetryDead(ctx)

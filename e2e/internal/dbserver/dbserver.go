@@ -36,8 +36,8 @@ type Server struct {
 	running     *process.Process
 }
 
-// New starts a server of the given kind, Postgres or MySQL.
-func New(t testing.TB, kind testenv.Kind) *Server {
+// New starts a server of the given kind, Postgres or MySQL, with any further flags.
+func New(t testing.TB, kind testenv.Kind, flags ...string) *Server {
 	t.Helper()
 	s := newServer(t)
 	port := strconv.Itoa(quietPort(t))
@@ -69,7 +69,7 @@ func New(t testing.TB, kind testenv.Kind) *Server {
 		s.stop, s.crash = syscall.SIGTERM, syscall.SIGKILL
 		u.User, u.Path = url.User("root"), "/app"
 	}
-	s.DB = testenv.Connect(t, kind, u)
+	s.DB, s.argv = testenv.Connect(t, kind, u), append(s.argv, flags...)
 	s.Start()
 	return s
 }
@@ -97,6 +97,7 @@ auth_file = %s
 pool_mode = transaction
 default_pool_size = %d
 server_round_robin = 1
+client_login_timeout = 2
 log_connections = 0
 log_disconnections = 0
 `, db.Name, u.Hostname(), u.Port(), port, users, size))}
