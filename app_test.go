@@ -10,10 +10,10 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/faketime"
 	"github.com/lastcall/lastcall/internal/trait"
 )
 
@@ -32,7 +32,7 @@ type bench struct {
 
 func withApp(t *testing.T, cfg lastcall.Config, test func(*bench)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		b := &bench{t: t, began: time.Now(), thaw: make(chan struct{})}
 		defer close(b.thaw)
 		cfg.Logger = slog.New(slog.NewTextHandler(b, nil))

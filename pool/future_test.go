@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/lastcall/lastcall/internal/faketime"
 	"github.com/lastcall/lastcall/pool"
 )
 
@@ -30,7 +31,7 @@ func wantResult(t *testing.T, f *pool.Future[int], value int, err error) {
 }
 
 func TestAFutureOutlastsAnImpatientWait(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		p := pool.New(pool.Config{})
 		defer drain(t, p)
 		f := call(t, p, sleeping(time.Minute))
@@ -52,7 +53,7 @@ func TestAPanicGoesToTheFutureAlone(t *testing.T) {
 }
 
 func TestCancelFreesTheQueueOrInterruptsTheJob(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		p := pool.New(pool.Config{Workers: 1, Queue: 2})
 		running, kept := call(t, p, untilCancelled), call(t, p, func(ctx context.Context) error { return ctx.Err() })
 		queued := call(t, p, func(context.Context) error { t.Error("a cancelled job ran"); return nil })
@@ -76,7 +77,7 @@ func TestCancelFreesTheQueueOrInterruptsTheJob(t *testing.T) {
 }
 
 func TestAbortFailsTheFuturesOfJobsItReturns(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		p := pool.New(pool.Config{Workers: 1})
 		running, queued := call(t, p, untilCancelled), call(t, p, nothing)
 		synctest.Wait()
@@ -87,7 +88,7 @@ func TestAbortFailsTheFuturesOfJobsItReturns(t *testing.T) {
 }
 
 func TestChunksWaitsForAllAndNamesEachFailure(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		p := pool.New(pool.Config{Workers: 2, Queue: pool.NoQueue})
 		defer drain(t, p)
 		items := []int{1, 2, 3, 4, 5, 6, 7}
@@ -111,7 +112,7 @@ func TestChunksWaitsForAllAndNamesEachFailure(t *testing.T) {
 }
 
 func TestChunksWaitsForWhatWasAcceptedBeforeARefusal(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		p := pool.New(pool.Config{Workers: 1, Queue: 1, WhenFull: pool.Reject})
 		defer drain(t, p)
 		var handled int

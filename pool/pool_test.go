@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/faketime"
 	"github.com/lastcall/lastcall/pool"
 )
 
@@ -59,7 +60,7 @@ func names(jobs []pool.Job) (names []string) {
 }
 
 func TestEveryWorkerIsUsedAndNoMore(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		p := pool.New(pool.Config{Workers: 50})
 		for range 2 { // new workers, then idle ones
 			for range 120 {
@@ -78,7 +79,7 @@ func TestEveryWorkerIsUsedAndNoMore(t *testing.T) {
 }
 
 func TestJobsAndBlockedCallersKeepTheirOrder(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		p := pool.New(pool.Config{Workers: 1, Queue: 40})
 		var order []int
 		for i := range 100 {
@@ -102,7 +103,7 @@ func TestJobsAndBlockedCallersKeepTheirOrder(t *testing.T) {
 
 func TestRejectAcceptsExactlyWorkersPlusQueue(t *testing.T) {
 	for queue, room := range map[int]int{pool.NoQueue: 2, 3: 5, 0: 1026} {
-		synctest.Test(t, func(t *testing.T) {
+		faketime.Test(t, func(t *testing.T) {
 			p := pool.New(pool.Config{Workers: 2, Queue: queue, WhenFull: pool.Reject})
 			for range room {
 				submit(t, p, "fits", sleeping(time.Second))
@@ -123,7 +124,7 @@ func TestTheLargestQueueCostsNothingUntilUsed(t *testing.T) {
 }
 
 func TestAJobRunInItsCallerIsWaitedForAndCancelled(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		var failure error
 		p := pool.New(pool.Config{
 			Workers: 1, Queue: pool.NoQueue, WhenFull: pool.RunInCaller,
@@ -145,7 +146,7 @@ func TestAJobRunInItsCallerIsWaitedForAndCancelled(t *testing.T) {
 }
 
 func TestTheCallersContextBoundsOnlyAdmission(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		p := pool.New(pool.Config{Workers: 1, Queue: pool.NoQueue})
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
@@ -164,7 +165,7 @@ func TestTheCallersContextBoundsOnlyAdmission(t *testing.T) {
 }
 
 func TestTheFourStates(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		p := pool.New(pool.Config{Workers: 1, Queue: 2, OnError: func(string, error) {}})
 		wantState := func(want pool.State) {
 			t.Helper()
@@ -213,7 +214,7 @@ func TestTheFourStates(t *testing.T) {
 }
 
 func TestPanicsAndGoexitCostNoWorker(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		boom := errors.New("boom")
 		failures := map[string]error{}
 		p := pool.New(pool.Config{Workers: 1, OnError: func(job string, err error) {

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/faketime"
 	"github.com/lastcall/lastcall/pool"
 )
 
@@ -32,7 +32,7 @@ func start(t *testing.T, app *lastcall.App) (stop func() error) {
 }
 
 func TestThePoolAcceptsJobsUntilItsOwnPhaseStops(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		p := pool.New(pool.Config{Workers: 1})
 		job := func(ctx context.Context) error {
 			<-lastcall.Stopping(ctx)
@@ -63,7 +63,7 @@ func stuckForAnHour(context.Context) error {
 }
 
 func TestAnOverrunNamesEveryJobAndLetsAHookSaveTheQueue(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		p := pool.New(pool.Config{Workers: 2})
 		var saved []string
 		app := quietApp(10*time.Second, lastcall.OnStop("save", func(context.Context) error {
@@ -100,7 +100,7 @@ func TestAnOverrunNamesEveryJobAndLetsAHookSaveTheQueue(t *testing.T) {
 }
 
 func TestJobsAcceptedBeforeAFailedStartStillRun(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		p, boom := pool.New(pool.Config{}), errors.New("boom")
 		app := quietApp(0, lastcall.OnStart("warm up", func(ctx context.Context) error {
 			return errors.Join(p.Submit(ctx, "job", sleeping(time.Second)), boom)
@@ -113,7 +113,7 @@ func TestJobsAcceptedBeforeAFailedStartStillRun(t *testing.T) {
 }
 
 func TestShutdownEndsAnAppWhoseJobIsThePool(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		p := pool.New(pool.Config{})
 		submit(t, p, "job", sleeping(time.Hour))
 		p.Shutdown()
@@ -125,7 +125,7 @@ func TestShutdownEndsAnAppWhoseJobIsThePool(t *testing.T) {
 }
 
 func TestRunWithoutAnAppDrainsWhenItsContextEnds(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		p := pool.New(pool.Config{Workers: 1})
 		submit(t, p, "a", sleeping(time.Hour))
 		submit(t, p, "b", sleeping(time.Hour))

@@ -56,8 +56,10 @@ func TestPausedTasksLockedTableDelaysNoPoll(t *testing.T) {
 func TestWaitForALockDoesNotPutOffTheSweep(t *testing.T) {
 	db := testenv.NewDB(t, testenv.Postgres)
 	cfg := notes(db)
-	db.MustExec("INSERT INTO notes (id, body) VALUES (5, 'first')")
+	db.MustExec("INSERT INTO notes (id, body) VALUES (5, 'first'), (6, 'second')")
 	session := open(t, db, cfg)
+	claim(t, session, 1)
+	time.Sleep(1100 * time.Millisecond) // until a sweep is due
 	time.AfterFunc(5*time.Second, lock(t, db, "notes"))
 	claim(t, session, 1)
 

@@ -269,6 +269,21 @@ func TestLateRowWaitsForItsGroupsRunningRow(t *testing.T) {
 	})
 }
 
+func TestLateRowGoesBeforeRowsThatWereReadAhead(t *testing.T) {
+	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
+		cfg := notes(db)
+		cfg.OrderedBy = "g"
+		db.MustExec("INSERT INTO notes (id, body, g) VALUES (1, '', 'a'), (3, '', 'a')")
+		session := open(t, db, cfg)
+		first := claim(t, session, 1)[0]
+		db.MustExec("INSERT INTO notes (id, body, g) VALUES (2, '', 'a')")
+		must(t, settle(t, session, first, task.Done, nil))
+		if next := claim(t, session, 1)[0].Item.Key; next != "2" {
+			t.Errorf("row %s went before row 2", next)
+		}
+	})
+}
+
 func TestInTxCommitsWithTheMarkOrNotAtAll(t *testing.T) {
 	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
 		cfg := notes(db, "a", "b", "c")

@@ -12,12 +12,12 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"pgregory.net/rapid"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/faketime"
 	"github.com/lastcall/lastcall/task"
 )
 
@@ -145,7 +145,7 @@ func sleeper(d time.Duration) func(context.Context, task.Item[int]) error {
 
 func fakeTime(t *testing.T, name string, test func(*testing.T)) {
 	t.Helper()
-	t.Run(name, func(t *testing.T) { synctest.Test(t, test) })
+	t.Run(name, func(t *testing.T) { faketime.Test(t, test) })
 }
 
 func TestConfigFaultsComeAtOnce(t *testing.T) {
@@ -391,6 +391,7 @@ func TestPollAndEvery(t *testing.T) {
 
 // Whenever the stop comes, an item is marked exactly if its handler succeeded, and nothing stays claimed.
 func TestStopAtAnyMomentLosesNothing(t *testing.T) {
+	faketime.Prepare(t)
 	rapid.Check(t, func(rt *rapid.T) {
 		millis := func(name string, most int) time.Duration {
 			return time.Duration(rapid.IntRange(0, most).Draw(rt, name)) * time.Millisecond

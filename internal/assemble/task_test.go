@@ -5,10 +5,10 @@ import (
 	"errors"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/lastcall/lastcall/internal/config"
+	"github.com/lastcall/lastcall/internal/faketime"
 	"github.com/lastcall/lastcall/task"
 )
 
@@ -19,7 +19,7 @@ func TestWebhooksTimeOutByDefault(t *testing.T) {
 }
 
 func TestWaitingForTheDatabaseIsOutsideTheTimeout(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		cfg := task.Config[int]{Timeout: time.Second, Handle: func(context.Context, task.Item[int]) error { return nil }}
 		thenEach(&cfg, func(ctx context.Context, _ task.Item[int]) error {
 			time.Sleep(time.Minute)

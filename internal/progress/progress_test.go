@@ -7,9 +7,9 @@ import (
 	"log/slog"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/lastcall/lastcall/internal/faketime"
 	"github.com/lastcall/lastcall/task"
 )
 
@@ -32,7 +32,7 @@ func threeItems(t *testing.T) []*task.Task {
 }
 
 func TestAnIdleTaskLogsNothingMore(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
 		var out bytes.Buffer
 		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 		defer cancel()
