@@ -71,6 +71,7 @@ func runScript(t *testing.T, script string, db *testenv.DB) {
 			env.Setenv("FREE2", testenv.FreeAddr(t))
 			env.Setenv("EXAMPLES", examples)
 			env.Setenv("GOCACHE", goCache())
+			env.Setenv("GOFLAGS", os.Getenv("GOFLAGS")) // they are part of the cache's key
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil
 		},

@@ -10,7 +10,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -177,9 +176,6 @@ func TestDjangoPostOffice(t *testing.T) {
 }
 
 func TestMagentoEmailQueue(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("the recipe's command is a shell script")
-	}
 	t.Parallel()
 	db := testenv.NewDB(t, testenv.MySQL)
 	r := load(t, "Magento email queue", db, "DATABASE_URL="+db.URL)
