@@ -141,8 +141,8 @@ func (b *bench) againstFloor(ctx context.Context) error {
 			return err
 		}
 		b.recordRates(e.name+", "+count(b.rows)+" rows", rates[0], "no-lease floor", rates[1], 0.35)
-		b.draw(e.name+": rows", "no-lease floor", rates[1])
-		b.draw(e.name+": rows", ours, rates[0])
+		b.draw(e.name+", against the floor: rows", "no-lease floor", rates[1])
+		b.draw(e.name+", against the floor: rows", ours, rates[0])
 		return nil
 	})
 }

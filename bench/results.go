@@ -43,15 +43,13 @@ func (b *bench) recordMemory(work string, bytes uint64) {
 	b.record(result{work: work, ours: humanize.IBytes(bytes), target: "< 64 MiB", met: bytes < 64<<20})
 }
 
-// draw adds a bar to the panel with that title. Scenarios share the plain rate, which is drawn once.
+// draw adds a bar to the panel with that title.
 func (b *bench) draw(title, name string, rate float64) {
 	i := slices.IndexFunc(b.panels, func(p panel) bool { return p.title == title })
 	if i < 0 {
 		i, b.panels = len(b.panels), append(b.panels, panel{title: title})
 	}
-	if p := &b.panels[i]; !slices.Contains(p.bars, bar{name, rate}) {
-		p.bars = append(p.bars, bar{name, rate})
-	}
+	b.panels[i].bars = append(b.panels[i].bars, bar{name, rate})
 }
 
 func (b *bench) table() string {

@@ -46,8 +46,8 @@ func (b *bench) againstRiver(ctx context.Context) error {
 		}
 		plain := rates[1]
 		b.recordRates(e.name+", "+count(b.rows)+" rows", plain, "tuned River, "+count(jobs)+" jobs,", rates[0], want)
-		b.draw(e.name+": rows", ours, plain)
-		b.draw(e.name+": rows", "River, tuned", rates[0])
+		b.draw(e.name+", against River: jobs", ours, plain)
+		b.draw(e.name+", against River: jobs", "River, tuned", rates[0])
 		return nil
 	})
 }
