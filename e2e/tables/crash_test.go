@@ -149,8 +149,9 @@ func killRepeatedly(t *testing.T, db *testenv.DB, url string) {
 		}
 		w.Kill()
 	}
-	o.Start(cfg, "--until-empty").WantExit(0)
-	o.WaitPending(0)
+	last := o.Start(cfg, "--until-empty")
+	o.WaitPending(0) // thousands of rows on a slow machine, so the wait is for progress
+	last.WantExit(0)
 	o.AuditReceipts()
 	t.Logf("%d kills over %d rows, %d repeats", rounds, len(o.Marked()), o.Audit())
 }
