@@ -149,9 +149,59 @@ func killRepeatedly(t *testing.T, db *testenv.DB, url string) {
 		}
 		w.Kill()
 	}
-	last := o.Start(cfg, "--until-empty")
-	o.WaitPending(0) // thousands of rows on a slow machine, so the wait is for progress
-	last.WantExit(0)
+	finishAfterKills(t, o, cfg)
 	o.AuditReceipts()
 	t.Logf("%d kills over %d rows, %d repeats", rounds, len(o.Marked()), o.Audit())
+}
+
+// finishAfterKills works off what the kills left. Three of them may have struck while one row
+// ran alone, which nothing can tell from a row that kills its process. Such a row must be
+// dead for just that reason, and complete once it is retried.
+func finishAfterKills(t *testing.T, o *outbox.Outbox, cfg outbox.Config) {
+	last := o.Start(cfg, "--until-empty")
+	for !last.Exited() { // thousands of rows on a slow machine, so the wait is for progress
+		left := o.Pending()
+		time.Sleep(50 * time.Millisecond)
+		testenv.Eventually(t, "progress or the end", func() bool { return last.Exited() || o.Pending() < left })
+	}
+	dead := o.DeadItems()
+	last.WantExit(min(len(dead), 1))
+	for _, row := range dead {
+		if row.Error != "the process died 3 times while this row alone was running" {
+			t.Errorf("row %s is dead: %s", row.Key, row.Error)
+		}
+	}
+	if len(dead) > 0 {
+		t.Logf("%d rows were taken for the cause of the kills", len(dead))
+		o.RetryDead()
+		o.Start(cfg, "--until-empty").WantExit(0)
+	}
+	if left := o.Pending(); left > 0 {
+		t.Errorf("%d rows are still pending", left)
+	}
+}
+
+func TestARowBlamedForUnrelatedKillsCompletesOnceRetried(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
+		gate := make(outbox.Gate)
+		o := outbox.New(t, db, func(d receiver.Delivery) int { gate.Pass(d); return http.StatusOK })
+		o.Add(1, "hello")
+		cfg := outbox.Config{Workers: 1, Lease: lease, Receipts: true}
+		for kills := 0; ; kills++ {
+			w := o.Start(cfg, "--until-empty")
+			testenv.Eventually(t, "the row or the end", func() bool { return w.Exited() || o.Receiver.Len() > kills })
+			if w.Exited() {
+				w.WantExit(1)
+				break
+			} else if kills > 8 {
+				t.Fatalf("the row is not dead after %d kills", kills)
+			}
+			w.Kill()
+		}
+		gate.Open()
+		finishAfterKills(t, o, cfg)
+		o.AuditReceipts()
+		o.Audit()
+	})
 }

@@ -116,18 +116,32 @@ func (w *Worker) Report() lastcall.Report {
 
 func (w *Worker) reportFile() string { return filepath.Join(filepath.Dir(w.File), "report.json") }
 
-// Dead returns the keys of the dead notes, as `lastcall dead list` gives them.
-func (o *Outbox) Dead() (keys []string) {
+// DeadItems returns the dead notes, as `lastcall dead list` gives them.
+func (o *Outbox) DeadItems() []task.DeadItem {
 	o.t.Helper()
 	out, code := process.Run(o.t, exec.Command(process.Lastcall(o.t), "dead", "list", "push", "--json", "-c", o.File(Config{})))
 	var list struct{ Items []task.DeadItem }
 	if err := json.Unmarshal([]byte(out), &list); err != nil || code != 0 || list.Items == nil {
 		o.t.Fatalf("listing the dead rows: exit code %d, %v", code, err)
 	}
-	for _, item := range list.Items {
+	return list.Items
+}
+
+// Dead returns their keys.
+func (o *Outbox) Dead() (keys []string) {
+	o.t.Helper()
+	for _, item := range o.DeadItems() {
 		keys = append(keys, item.Key)
 	}
 	return keys
+}
+
+// RetryDead runs `lastcall dead retry` on all of them.
+func (o *Outbox) RetryDead() {
+	o.t.Helper()
+	if out, code := process.Run(o.t, exec.Command(process.Lastcall(o.t), "dead", "retry", "push", "-c", o.File(Config{}))); code != 0 {
+		o.t.Fatalf("retrying the dead rows: exit code %d\n%s", code, out)
+	}
 }
 
 // Service returns the part of a report that is about one service.
