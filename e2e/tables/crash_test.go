@@ -66,6 +66,22 @@ func TestSoakAKilledRowRunsAgainWithinElevenSecondsByDefault(t *testing.T) {
 	})
 }
 
+// killUntilDead kills each process that delivers the row, until one ends by itself.
+func killUntilDead(t *testing.T, o *outbox.Outbox, cfg outbox.Config, key string) {
+	for crashes := 0; ; crashes++ {
+		if crashes > 8 {
+			t.Fatalf("row %s is not dead after %d crashes", key, crashes)
+		}
+		w := o.Start(cfg, "--until-empty")
+		testenv.Eventually(t, "row "+key+" or the end", func() bool { return w.Exited() || len(o.Receiver.Of(key)) > crashes })
+		if w.Exited() {
+			w.WantExit(1) // a job that left a dead row
+			return
+		}
+		w.Kill()
+	}
+}
+
 func TestARowThatKillsItsProcessDiesAlone(t *testing.T) {
 	t.Parallel()
 	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
@@ -77,19 +93,7 @@ func TestARowThatKillsItsProcessDiesAlone(t *testing.T) {
 			return http.StatusOK
 		})
 		o.Add(40, "hello")
-		cfg := outbox.Config{Workers: 8, Lease: lease}
-		for crashes := 0; ; crashes++ {
-			if crashes > 8 {
-				t.Fatalf("row 13 is not dead after %d crashes", crashes)
-			}
-			w := o.Start(cfg, "--until-empty")
-			testenv.Eventually(t, "row 13 or the end", func() bool { return w.Exited() || len(o.Receiver.Of("13")) > crashes })
-			if w.Exited() {
-				w.WantExit(1) // a job that left a dead row
-				break
-			}
-			w.Kill()
-		}
+		killUntilDead(t, o, outbox.Config{Workers: 8, Lease: lease}, "13")
 		if dead := o.Dead(); !slices.Equal(dead, []string{"13"}) || o.Pending() != 1 {
 			t.Errorf("dead rows are %q and %d are unmarked, want only row 13", dead, o.Pending())
 		}
@@ -188,17 +192,7 @@ func TestARowBlamedForUnrelatedKillsCompletesOnceRetried(t *testing.T) {
 		o := outbox.New(t, db, func(d receiver.Delivery) int { gate.Pass(d); return http.StatusOK })
 		o.Add(1, "hello")
 		cfg := outbox.Config{Workers: 1, Lease: lease, Receipts: true}
-		for kills := 0; ; kills++ {
-			w := o.Start(cfg, "--until-empty")
-			testenv.Eventually(t, "the row or the end", func() bool { return w.Exited() || o.Receiver.Len() > kills })
-			if w.Exited() {
-				w.WantExit(1)
-				break
-			} else if kills > 8 {
-				t.Fatalf("the row is not dead after %d kills", kills)
-			}
-			w.Kill()
-		}
+		killUntilDead(t, o, cfg, "1")
 		gate.Open()
 		finishAfterKills(t, o, cfg)
 		o.AuditReceipts()
