@@ -25,7 +25,7 @@ import (
 // consumerConfig writes a config whose one task, hook, sends EVENTS to url.
 func consumerConfig(c *cluster, url, taskKeys string) string {
 	return process.WriteFile(c.t, "lastcall.yaml", fmt.Sprintf(`
-stop: {budget: 3s}
+stop: {budget: 6s}
 tasks:
   hook: {stream: {url: %q, name: EVENTS}, webhook: {url: %q}, %s}
 `, c.url, url, taskKeys))

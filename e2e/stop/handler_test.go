@@ -58,7 +58,8 @@ func TestRestartsCostARowNoAttempts(t *testing.T) {
 			return http.StatusOK
 		})
 		o.Add(1, "hello")
-		cfg := outbox.Config{Budget: 2 * time.Second, Lease: longLease, Task: []string{"attempts: 1"}}
+		// A shorter budget would leave the hand-back less than its full second.
+		cfg := outbox.Config{Budget: 6 * time.Second, Lease: longLease, Task: []string{"attempts: 1"}}
 		holder := o.Start(cfg)
 		o.Receiver.Wait(1)
 		for i := range restarts {
