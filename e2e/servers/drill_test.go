@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -85,6 +86,11 @@ func TestDrillKillsAServerThatNeverStops(t *testing.T) {
 }
 
 func TestDrillNamesAMissingSignalHandler(t *testing.T) {
+	// Under nohup the server would inherit an ignored SIGHUP. A caught one is reset to its default.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+
 	opts, _ := drillFault(t, "no-handler")
 	opts.Signal = "HUP"
 	result := runDrill(t, opts)
