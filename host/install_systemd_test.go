@@ -122,6 +122,16 @@ func TestTextStaysTextInAUnit(t *testing.T) {
 	}
 }
 
+// systemd refuses the whole unit, however such a path is quoted.
+func TestAProgramThatSystemdCannotNameIsRefused(t *testing.T) {
+	for _, path := range []string{`/srv/o'brien/shop`, `/srv/"a"/shop`, `/srv/a\b/shop`} {
+		_, err := Unit{Name: "shop", Executable: path}.Systemd()
+		if !errors.Is(err, lastcall.ErrConfig) || !strings.Contains(err.Error(), "Executable: ") {
+			t.Errorf("%s gave %v", path, err)
+		}
+	}
+}
+
 func TestEveryFaultInAUnitComesBackAtOnce(t *testing.T) {
 	_, err := Unit{Name: "../shop", Start: "boot", Executable: "shop", Dir: "/a\nb", User: "a\nb", Budget: -1}.Systemd()
 	for _, field := range []string{"Name", "Start", "Executable", "Dir", "User", "Budget"} {

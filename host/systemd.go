@@ -33,6 +33,9 @@ func (u Unit) Systemd() (string, error) {
 	if strings.TrimRight(u.Dir, `\ `) != u.Dir {
 		err = errors.Join(err, &lastcall.ConfigError{Field: "Dir", Problem: "a unit file cannot name a folder that ends in a space or a backslash: rename it"})
 	}
+	if strings.ContainsAny(u.Executable, `"'\`) {
+		err = errors.Join(err, &lastcall.ConfigError{Field: "Executable", Problem: "systemd runs no program whose path has a quote or a backslash: move it"})
+	}
 	if err != nil {
 		return "", err
 	}
