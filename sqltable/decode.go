@@ -21,8 +21,9 @@ func (s *session[T]) readValues(ctx context.Context, read reader, keys []key, ma
 	found := make(map[key]valueRow[T], len(keys))
 	bytes := 0
 	for queue := [][]key{keys}; len(queue) > 0; queue = queue[1:] {
-		keys := queue[0]
+		keys, before := queue[0], bytes
 		err := read(ctx, func(ctx context.Context, q querier) error {
+			bytes = before // a read may be repeated
 			d := decoder[T]{session: s, values: make([]T, min(len(keys), 64))}
 			return s.readRows(ctx, q, s.valueSpec, keys, "", func(k key, snap snapshot, current *scanned) {
 				row := valueRow[T]{snapshot: snap}

@@ -48,7 +48,7 @@ func (r *round[T]) deliver(ctx context.Context, c *claim, rows map[key]valueRow[
 	}()
 	keys := keysOf(c.receipts)
 	if rows == nil {
-		if rows, err = r.readValues(ctx, r.reader, keys, r.demand.Bytes); err != nil {
+		if rows, err = r.readValues(ctx, r.readToBlame, keys, r.demand.Bytes); err != nil {
 			return err
 		}
 	}

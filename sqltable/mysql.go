@@ -147,7 +147,7 @@ func (mysql) classify(err error) errorClass {
 		return classifyUncoded(err)
 	}
 	switch code, _ := strconv.Atoi(m[1]); code {
-	case 1020, 1205, 1213, 1412: // changed since read, lock timeout, deadlock, definition changed
+	case 1020, 1205, 1213, 1412, 3101: // changed since read, lock timeout, deadlock, definition changed, lost to another primary
 		return classConflict
 	case 1062:
 		return classDuplicate
@@ -155,8 +155,9 @@ func (mysql) classify(err error) errorClass {
 		return classDenied
 	case 1054, 1064, 1146, 1176, 1305:
 		return classSchema
-	case 1021, 1030, 1037, 1040, 1041, 1045, 1047, 1049, 1053, 1114, 1152, 1158, 1159, 1160, 1161, 1180, 1203, 1226, 1290, 1317, 1836, 1927, 1969, 3024, 4031:
-		return classOutage // full, shutting down, read-only, killed or timed out
+	case 1021, 1030, 1037, 1040, 1041, 1045, 1047, 1049, 1053, 1114, 1152, 1158, 1159, 1160, 1161, 1180, 1203, 1226, 1290, 1317,
+		1637, 1792, 1836, 1927, 1969, 3024, 3032, 3100, 4031:
+		return classOutage // full, shutting down, offline, read-only, killed or timed out
 	}
 	return classRefused
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
@@ -29,8 +30,16 @@ type txOptions struct {
 // body is the work of one transaction. It may run more than once.
 type body func(ctx context.Context, tx *sql.Tx) error
 
-// errBroken joins the error of a transaction whose connection was found dead.
+// errBroken joins the error of a transaction whose connection was found dead, or could not be had.
 var errBroken = errors.New("the connection to the database was lost")
+
+// beforeAnyRow prepares an error from logging in or beginning. Whatever its code, no row caused it.
+func (s *store) beforeAnyRow(err error) error {
+	if s.dialect.classify(err) != classRefused {
+		return err
+	}
+	return fmt.Errorf("%w: %w", errBroken, err)
+}
 
 // write runs fn in a transaction, and again after a deadlock or while the database is locked.
 func (s *store) write(ctx context.Context, opts txOptions, fn body) error {
@@ -66,7 +75,7 @@ func (s *store) attempt(ctx context.Context, opts txOptions, fn body) (began boo
 	if t.conn == nil {
 		// Before the writer's turn: to hold that while the pool is exhausted would block the renewal of leases.
 		if t.conn, err = s.db.Conn(run); err != nil {
-			return false, err
+			return false, s.beforeAnyRow(err)
 		}
 		t.borrowed = true
 	}
@@ -86,7 +95,7 @@ func (s *store) attempt(ctx context.Context, opts txOptions, fn body) (began boo
 		limits.side = s.side
 	}
 	if t.tx, t.restore, err = s.dialect.begin(run, t.conn, limits); err != nil {
-		return false, err
+		return false, s.beforeAnyRow(err)
 	}
 	if opts.foreign {
 		defer context.AfterFunc(run, func() { _ = t.end(run, false) })()
@@ -160,6 +169,22 @@ func (s *store) reader(ctx context.Context, read func(context.Context, querier) 
 		return s.readInTx(ctx, read)
 	}
 	return s.retrying(ctx, func(ctx context.Context) error { return read(ctx, s.pool) })
+}
+
+// readToBlame is the reader for reads whose failure is held against a row. The pool
+// logs in as it goes, so a refusal counts only once a connection in hand has repeated it.
+func (s *store) readToBlame(ctx context.Context, read func(context.Context, querier) error) error {
+	if err := s.reader(ctx, read); err == nil || s.pool == nil || !s.isRowFault(ctx, err) {
+		return err
+	}
+	return s.retrying(ctx, func(ctx context.Context) error {
+		conn, err := s.db.Conn(ctx)
+		if err != nil {
+			return s.beforeAnyRow(err)
+		}
+		defer conn.Close()
+		return read(ctx, conn)
+	})
 }
 
 // readInTx is the reader for reads that need begin's settings, at the cost of three more round trips.

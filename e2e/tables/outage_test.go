@@ -4,6 +4,8 @@ package tables
 
 import (
 	"fmt"
+	"net/http"
+	"net/url"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -14,6 +16,7 @@ import (
 	"github.com/lastcall/lastcall/e2e/internal/outbox"
 	"github.com/lastcall/lastcall/e2e/internal/process"
 	"github.com/lastcall/lastcall/e2e/internal/proxy"
+	"github.com/lastcall/lastcall/e2e/internal/receiver"
 	"github.com/lastcall/lastcall/internal/testenv"
 )
 
@@ -108,6 +111,57 @@ func TestAnOutageIsWaitedOutAndShownInStatus(t *testing.T) {
 		w.Stop()
 		o.AuditOnce()
 	}, servers...)
+}
+
+// The server is up in these outages, and its errors could be taken for the row's own.
+func TestAServerThatTurnsWritersAwayCostsNoAttempt(t *testing.T) {
+	t.Parallel()
+	eachPrivateServer(t, func(t *testing.T, server *dbserver.Server) {
+		db := server.DB
+		release := make(chan struct{})
+		o := outbox.New(t, db, func(d receiver.Delivery) int {
+			select {
+			case <-release:
+			case <-d.Gone:
+			}
+			return http.StatusOK
+		})
+		account, admin := newUser(t, db), db
+		if db.Kind == testenv.Postgres {
+			db.MustExec("ALTER USER pusher SUPERUSER")
+			other, _ := url.Parse(db.URL)
+			other.Path = "/template1" // a database cannot be closed from within
+			admin = testenv.Connect(t, db.Kind, other)
+		} else {
+			db.MustExec("GRANT ALL ON app.* TO pusher")
+		}
+		link := proxy.New(t, testenv.Connect(t, db.Kind, account))
+
+		for i, outage := range []struct{ begin, end string }{
+			{
+				db.Pick("", "ALTER DATABASE postgres ALLOW_CONNECTIONS false", "ALTER USER pusher ACCOUNT LOCK"),
+				db.Pick("", "ALTER DATABASE postgres ALLOW_CONNECTIONS true", "ALTER USER pusher ACCOUNT UNLOCK"),
+			},
+			{
+				db.Pick("", "ALTER USER pusher SET default_transaction_read_only = on", "SET GLOBAL tx_read_only = ON"),
+				db.Pick("", "ALTER USER pusher RESET default_transaction_read_only", "SET GLOBAL tx_read_only = OFF"),
+			},
+		} {
+			o.Add(1, "hello")
+			w := o.Start(outbox.Config{URL: link.URL, Lease: time.Minute, Task: []string{"attempts: 1"}})
+			o.Receiver.Wait(i + 1)
+			admin.MustExec(outage.begin)
+			link.Cut()
+			release <- struct{}{}
+			w.WaitOutput("cannot be recorded")
+			time.Sleep(time.Second) // the first error may be that of a connection that was cut
+			admin.MustExec(outage.end)
+			link.Cut()
+			o.WaitPending(0)
+			w.Stop()
+		}
+		o.AuditOnce()
+	})
 }
 
 // After a failover or a dropped NAT entry, the old connections neither answer nor close.
