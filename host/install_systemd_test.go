@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -126,7 +127,7 @@ func TestTextStaysTextInAUnit(t *testing.T) {
 func TestAProgramThatSystemdCannotNameIsRefused(t *testing.T) {
 	for _, path := range []string{`/srv/o'brien/shop`, `/srv/"a"/shop`, `/srv/a\b/shop`} {
 		_, err := Unit{Name: "shop", Executable: path}.Systemd()
-		if !errors.Is(err, lastcall.ErrConfig) || !strings.Contains(err.Error(), "Executable: ") {
+		if !errors.Is(err, lastcall.ErrConfig) || !strings.Contains(err.Error(), strconv.Quote(path)) {
 			t.Errorf("%s gave %v", path, err)
 		}
 	}

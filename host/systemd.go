@@ -34,7 +34,8 @@ func (u Unit) Systemd() (string, error) {
 		err = errors.Join(err, &lastcall.ConfigError{Field: "Dir", Problem: "a unit file cannot name a folder that ends in a space or a backslash: rename it"})
 	}
 	if strings.ContainsAny(u.Executable, `"'\`) {
-		err = errors.Join(err, &lastcall.ConfigError{Field: "Executable", Problem: "systemd runs no program whose path has a quote or a backslash: move it"})
+		err = errors.Join(err, &lastcall.ConfigError{Field: "Executable", Problem: fmt.Sprintf(
+			"systemd cannot run %q: move it to a path with no quote or backslash", u.Executable)})
 	}
 	if err != nil {
 		return "", err
