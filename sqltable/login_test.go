@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -14,22 +15,22 @@ import (
 	"github.com/lastcall/lastcall/task"
 )
 
-// doorman turns away the nth login from now, with an error that no dialect knows.
+// doorman turns away a run of logins, from the nth from now, with an error that no dialect knows.
 type doorman struct {
-	db *testenv.DB
-	n  atomic.Int64
+	db     *testenv.DB
+	n, run atomic.Int64
 }
 
 func (d *doorman) Driver() driver.Driver { return d.db.DB.Driver() }
 
 func (d *doorman) Connect(context.Context) (driver.Conn, error) {
-	if d.n.Add(-1) == 0 {
+	if left := d.n.Add(-1); -d.run.Load() < left && left <= 0 {
 		return nil, errors.New("the account is locked")
 	}
 	return d.Driver().Open(d.db.DSN)
 }
 
-// Each row has another of the logins between its claim and its mark refused.
+// The refusals move, row by row, through the logins between a claim and its mark.
 func TestARefusedLoginIsNoRowsFault(t *testing.T) {
 	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
 		cfg := notes(db)
@@ -40,18 +41,23 @@ func TestARefusedLoginIsNoRowsFault(t *testing.T) {
 		guarded.SetMaxIdleConns(0) // so that every statement logs in
 		session := open(t, &guarded, cfg)
 
-		const rows = 12
+		const rows = 24
 		var refusals []error
 		succeeds := func(err error) bool {
 			if refused, ok := errors.AsType[task.BatchError](err); ok {
 				t.Fatalf("the row was blamed: %v", refused[0])
+			}
+			if err != nil && strings.Contains(err.Error(), "was lost") {
+				t.Errorf("a refusal reads as a network fault: %v", err)
 			}
 			refusals = append(refusals, err)
 			return err == nil
 		}
 		for n := range int64(rows) {
 			db.MustExec("INSERT INTO notes (id, body) VALUES (?, 'hello')", n+1)
-			door.n.Store(n + 1)
+			nth, run := n/2+1, n%2+1
+			door.n.Store(nth)
+			door.run.Store(run)
 			var claimed task.Claimed[note]
 			testenv.Eventually(t, "a claim", func() bool {
 				var err error
@@ -60,7 +66,7 @@ func TestARefusedLoginIsNoRowsFault(t *testing.T) {
 			})
 			d := claimed.Deliveries[0]
 			if d.Err != nil || d.Item.Attempt != 1 {
-				t.Fatalf("with login %d refused, the row came as attempt %d with the error %v", n+1, d.Item.Attempt, d.Err)
+				t.Fatalf("with %d refusals from login %d, the row came as attempt %d with the error %v", run, nth, d.Item.Attempt, d.Err)
 			}
 			testenv.Eventually(t, "a mark", func() bool { return succeeds(settle(t, session, d, task.Done, nil)) })
 		}

@@ -156,9 +156,10 @@ func (mysql) classify(err error) errorClass {
 	case 1054, 1064, 1146, 1176, 1305:
 		return classSchema
 	case 1021, 1030, 1037, 1040, 1041, 1045, 1047, 1049, 1053, 1114, 1152, 1158, 1159, 1160, 1161, 1180, 1203, 1226, 1290, 1317,
-		1637, 1792, 1836, 1927, 1969, 3024, 3032, 3100, 4031:
+		1637, 1792, 1836, 1927, 1969, 3024, 3032, 4031:
 		return classOutage // full, shutting down, offline, read-only, killed or timed out
 	}
+	// Group Replication's 3100 belongs here: it also refuses a transaction for its size, which only halving cures.
 	return classRefused
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
@@ -30,7 +29,7 @@ type txOptions struct {
 // body is the work of one transaction. It may run more than once.
 type body func(ctx context.Context, tx *sql.Tx) error
 
-// errBroken joins the error of a transaction whose connection was found dead, or could not be had.
+// errBroken joins the error of a transaction whose connection was found dead.
 var errBroken = errors.New("the connection to the database was lost")
 
 // beforeAnyRow prepares an error from logging in or beginning. Whatever its code, no row caused it.
@@ -38,8 +37,13 @@ func (s *store) beforeAnyRow(err error) error {
 	if s.dialect.classify(err) != classRefused {
 		return err
 	}
-	return fmt.Errorf("%w: %w", errBroken, err)
+	return unbegunError{err}
 }
+
+// unbegunError is handled like errBroken, but reads as its cause alone.
+type unbegunError struct{ error }
+
+func (e unbegunError) Unwrap() []error { return []error{e.error, errBroken} }
 
 // write runs fn in a transaction, and again after a deadlock or while the database is locked.
 func (s *store) write(ctx context.Context, opts txOptions, fn body) error {
