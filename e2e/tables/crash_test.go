@@ -114,13 +114,31 @@ func TestUnrelatedKillsDoNotSlowTheRowsTheyHit(t *testing.T) {
 			o.Receiver.Wait(delivered + 5*workers)
 			w.Kill()
 		}
-		left, began := o.Pending(), time.Now()
 		o.Start(cfg, "--until-empty").WantExit(0)
-		// One at a time, the rows in flight at five kills would alone take 16 s.
-		outbox.AtMost(t, "clearing the table", time.Since(began), 2*lease+time.Duration(left)*handling/workers)
 		o.WaitPending(0)
-		o.Audit()
+		repeats := o.Audit()
+		alone, pause := solitude(o.Receiver.All())
+		t.Logf("%d repeats; %d deliveries ran alone", repeats, alone)
+		if alone > repeats/4 {
+			t.Error("the rows were replayed one at a time")
+		}
+		outbox.AtMost(t, "the longest pause", pause, lease+poll)
 	})
+}
+
+// solitude counts the deliveries in a ledger that overlap no other, and finds the longest time with none running.
+func solitude(ledger []receiver.Delivery) (alone int, pause time.Duration) {
+	busyUntil := ledger[0].Start
+	for i, d := range ledger {
+		pause = max(pause, d.Start.Sub(busyUntil))
+		if !d.Start.Before(busyUntil) && (i+1 == len(ledger) || ledger[i+1].Start.After(d.End)) {
+			alone++
+		}
+		if d.End.After(busyUntil) {
+			busyUntil = d.End
+		}
+	}
+	return alone, pause
 }
 
 func TestSoakKillsLoseNothingAndWriteOnce(t *testing.T) {
