@@ -59,7 +59,8 @@ func TestACommitOfUnknownOutcomeLandsOnce(t *testing.T) {
 				chance := outbox.Rand(t)
 				o := outbox.New(t, db, answerAfter(5*time.Millisecond))
 				link := proxy.New(t, db)
-				w := o.Start(outbox.Config{URL: link.URL, Workers: 4, Lease: 2 * lease, Receipts: true, Task: []string{"attempts: 1"}}).Ready()
+				// A stall longer than the lease cancels calls, and their repeats would count below.
+				w := o.Start(outbox.Config{URL: link.URL, Workers: 4, Lease: 20 * lease, Receipts: true, Task: []string{"attempts: 1"}}).Ready()
 				link.OnCommit(func() proxy.Loss {
 					if chance.IntN(3) == 0 {
 						return loss
