@@ -72,6 +72,31 @@ func TestCheckChangesNothingAndItsAdviceWorks(t *testing.T) {
 	})
 }
 
+func TestCheckTellsOfSQLiteStatisticsThatTheTableOutgrew(t *testing.T) {
+	db := testenv.NewDB(t, testenv.SQLite)
+	table := sqltable.New[note](db.DB, notes(db, "a"))
+	db.MustExec("CREATE INDEX unsent ON notes (id) WHERE sent = 0")
+	grow := func(rows int) {
+		db.MustExec("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) INSERT INTO notes (sent) SELECT 1 FROM n", rows)
+	}
+	advice := func(when string, want int) []string {
+		t.Helper()
+		found, err := table.Check(t.Context(), "notes")
+		if must(t, err); len(found.Advice) != want {
+			t.Fatalf("%s: %q", when, found.Advice)
+		}
+		return found.Advice
+	}
+	advice("without statistics", 0)
+	db.MustExec("ANALYZE")
+	grow(100)
+	advice("while a scan costs little", 0)
+	grow(5000)
+	_, statement, _ := strings.Cut(advice("with 5,000 rows taken for one", 1)[0], "run: ")
+	db.MustExec(statement)
+	advice("after "+statement, 0)
+}
+
 func TestCheckSamplesNoDeadRow(t *testing.T) {
 	db := testenv.NewDB(t, testenv.SQLite)
 	cfg := notes(db, "dead", "alive")
