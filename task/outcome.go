@@ -22,6 +22,10 @@ func (e *engine[T]) finish(w *worker[T], err error, interrupted bool, began time
 			err, itemized = fmt.Errorf("a BatchError names item %d of a batch of %d: %w", i, len(w.jobs), cause), false
 		}
 	}
+	var lostLease error
+	if interrupted && !e.stopping() {
+		lostLease = w.lostLease()
+	}
 	var one [1]Result
 	results := one[:0]
 	var fault error
@@ -41,9 +45,12 @@ func (e *engine[T]) finish(w *worker[T], err error, interrupted bool, began time
 			result.Outcome = trySingly
 		}
 		results = append(results, result)
-		if result.Outcome == Retry || result.Outcome == Dead || result.Outcome == HandedBack && result.Delay > 0 && !e.stopping() {
+		switch {
+		case result.Outcome == HandedBack && lostLease != nil:
+			e.failures.note(j.Item.Key, j.Item.Attempt, Result{Outcome: HandedBack, Err: lostLease})
+		case result.Outcome == Retry, result.Outcome == Dead, result.Outcome == HandedBack && result.Delay > 0 && !e.stopping():
 			e.failures.note(j.Item.Key, j.Item.Attempt, result)
-		} else if result.Outcome == Done && e.scope.Logger.Enabled(w.ctx, slog.LevelDebug) {
+		case result.Outcome == Done && e.scope.Logger.Enabled(w.ctx, slog.LevelDebug):
 			e.scope.Logger.Debug("item done", "item", j.Item.Key, "took", now.Sub(began).Round(time.Millisecond))
 		}
 	}

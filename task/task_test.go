@@ -27,7 +27,8 @@ type shelf struct {
 	rows     []*shelfRow
 	down     bool
 	mostHeld int
-	locked   int // the row whose results cannot be recorded yet
+	locked   int             // the row whose results cannot be recorded yet
+	lease    context.Context // of the next delivery
 }
 
 type shelfRow struct {
@@ -76,7 +77,10 @@ func (s *shelf) Claim(_ context.Context, d task.Demand) (c task.Claimed[int], _ 
 		if r.state == "" && *left > 0 && len(c.Deliveries) < d.Max && !r.due.After(time.Now()) {
 			*left--
 			r.state = "claimed"
-			c.Deliveries = append(c.Deliveries, task.Delivery[int]{Receipt: r, Item: task.Item[int]{Value: r.n, Key: strconv.Itoa(r.n), Attempt: r.attempts + 1}})
+			c.Deliveries = append(c.Deliveries, task.Delivery[int]{
+				Receipt: r, Lease: s.lease, Item: task.Item[int]{Value: r.n, Key: strconv.Itoa(r.n), Attempt: r.attempts + 1},
+			})
+			s.lease = nil
 		}
 	}
 	for _, r := range s.rows {
@@ -253,6 +257,24 @@ func TestLimits(t *testing.T) {
 		})
 		if _, err := runFor(time.Hour, tk); err != nil || s.count("done") != 1000 {
 			t.Errorf("%v, %d done", err, s.count("done"))
+		}
+	})
+}
+
+func TestALostLeaseIsLoggedAndCostsNoAttempt(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
+		s := newShelf(2)
+		lease, lose := context.WithCancelCause(t.Context())
+		s.lease = lease
+		time.AfterFunc(time.Second, func() { lose(errors.New("no renewal")) })
+		var log strings.Builder
+		app := lastcall.New(lastcall.Config{Logger: slog.New(slog.NewTextHandler(&log, nil))})
+		app.Add(task.New(task.Config[int]{Name: "t", Source: s, Workers: 2, Attempts: 1, UntilEmpty: true, Handle: sleeper(time.Minute)}))
+		if err := app.Run(t.Context()); err != nil || s.count("done") != 2 {
+			t.Errorf("%v, %d done", err, s.count("done"))
+		}
+		if text := log.String(); strings.Count(text, "item handed back") != 1 || !strings.Contains(text, `item=1 error="no renewal"`) {
+			t.Errorf("the log does not name the one item and the cause:\n%s", text)
 		}
 	})
 }

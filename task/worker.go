@@ -137,6 +137,16 @@ func (w *worker[T]) leased() context.Context {
 	return ctx
 }
 
+// lostLease returns why the lease of one of the worker's jobs ended, or nil.
+func (w *worker[T]) lostLease() error {
+	for _, lease := range w.leases {
+		if lease != nil && lease.Err() != nil {
+			return context.Cause(lease)
+		}
+	}
+	return nil
+}
+
 // handle calls the handler for the worker's jobs and passes on their results.
 func (e *engine[T]) handle(ctx context.Context, w *worker[T], release func()) {
 	jobs := w.jobs // only this goroutine writes it
