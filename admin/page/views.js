@@ -54,7 +54,7 @@ function taskCard(task, model, controls) {
     h("div.row",
       h("h3.user", name),
       h(`span.pill.${tone}`, state),
-      h("span.soft", `${count(task.in_flight)} in flight, ${plural(task.workers, "worker")}`),
+      h("span.soft", `${count(task.in_flight)} in handlers, ${plural(task.workers, "worker")}`),
       controls && h("button.push", {
         "aria-label": `${verb} ${name}`, onclick: () => (task.paused ? controls.resume(name) : controls.pause(name)),
       }, verb)),
