@@ -56,7 +56,7 @@ type receipt struct {
 	gone    bool // a revived message whose data is gone, because it is done
 	state   state
 
-	lease *lease
+	claim *claim
 	until time.Time // when the lease ends, once it is renewed no more; guarded by leases.mu
 }
 
@@ -247,7 +247,7 @@ func (s *session[T]) deliver(r *receipt) task.Delivery[T] {
 	if r.note.Alone >= loneCrashes {
 		err = errCrashes
 	}
-	return task.Delivery[T]{Item: item, Err: err, Receipt: r, Lease: r.lease.ctx, Size: len(r.message.Data)}
+	return task.Delivery[T]{Item: item, Err: err, Receipt: r, Lease: r.claim.lease, Size: len(r.message.Data)}
 }
 
 // itemOf returns m as the item of a first attempt. The handler gets copies,

@@ -9,19 +9,16 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/lastcall/lastcall/internal/lease"
 )
 
 var errLeaseLost = errors.New("the lease could not be renewed, so the message may go to another process")
 
-// A lease covers the messages of one claim.
-type lease struct {
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-
-	// Guarded by leases.mu.
-	until time.Time
-	timer *time.Timer // cancels ctx at until
-	held  map[*receipt]struct{}
+// A claim is the messages that share one lease.
+type claim struct {
+	lease *lease.Context
+	held  map[*receipt]struct{} // guarded by leases.mu
 }
 
 // leases tells the server that held messages are in progress, and cancels their
@@ -35,12 +32,12 @@ type leases struct {
 	// mu is held while heartbeats are sent: one that came after a delayed
 	// negative acknowledgement would replace its delay.
 	mu   sync.Mutex
-	live map[*lease]struct{}
+	live map[*claim]struct{}
 }
 
 func keepLeases(conn *nats.Conn, ackWait time.Duration) *leases {
 	ctx, stop := context.WithCancel(context.Background())
-	k := &leases{conn: conn, term: ackWait - ackWait/10, stop: stop, done: make(chan struct{}), live: map[*lease]struct{}{}}
+	k := &leases{conn: conn, term: ackWait - ackWait/10, stop: stop, done: make(chan struct{}), live: map[*claim]struct{}{}}
 	go func() {
 		defer close(k.done)
 		ticker := time.NewTicker(ackWait / 5)
@@ -62,9 +59,8 @@ func (k *leases) close() {
 	<-k.done
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for l := range k.live {
-		l.timer.Stop()
-		l.cancel(errLeaseLost)
+	for c := range k.live {
+		c.lease.End()
 	}
 	clear(k.live)
 }
@@ -74,29 +70,27 @@ func (k *leases) hold(receipts []*receipt, since time.Time) {
 	if len(receipts) == 0 {
 		return
 	}
-	l := &lease{until: since.Add(k.term), held: make(map[*receipt]struct{}, len(receipts))}
-	l.ctx, l.cancel = context.WithCancelCause(context.Background())
-	l.timer = time.AfterFunc(time.Until(l.until), func() { l.cancel(errLeaseLost) })
+	c := &claim{lease: lease.New(since.Add(k.term), errLeaseLost), held: make(map[*receipt]struct{}, len(receipts))}
 	for _, r := range receipts {
-		r.lease, l.held[r] = l, struct{}{}
+		r.claim, c.held[r] = c, struct{}{}
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.live[l] = struct{}{}
+	k.live[c] = struct{}{}
 }
 
 // release stops renewing r. It may be repeated.
 func (k *leases) release(r *receipt) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	l := r.lease
-	if _, held := l.held[r]; !held {
+	c := r.claim
+	if _, held := c.held[r]; !held {
 		return
 	}
-	r.until = l.until
-	if delete(l.held, r); len(l.held) == 0 {
-		l.timer.Stop()
-		delete(k.live, l)
+	r.until = c.lease.Until()
+	if delete(c.held, r); len(c.held) == 0 {
+		c.lease.End()
+		delete(k.live, c)
 	}
 }
 
@@ -104,22 +98,21 @@ func (k *leases) release(r *receipt) {
 func (k *leases) lapsed(r *receipt) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	until := r.until
-	if until.IsZero() {
-		until = r.lease.until
+	if r.until.IsZero() {
+		return r.claim.lease.Err() != nil
 	}
-	return r.lease.ctx.Err() != nil || time.Now().After(until)
+	return time.Now().After(r.until)
 }
 
 func (k *leases) renew(ctx context.Context) {
 	began := time.Now()
 	var beats []ack
-	var owners []*lease
+	var owners []*claim
 	k.mu.Lock()
-	for l := range k.live {
-		if began.Before(l.until) {
-			for r := range l.held {
-				beats, owners = append(beats, ack{r.reply, "+WPI"}), append(owners, l)
+	for c := range k.live {
+		if c.lease.Err() == nil {
+			for r := range c.held {
+				beats, owners = append(beats, ack{r.reply, "+WPI"}), append(owners, c)
 			}
 		}
 	}
@@ -129,16 +122,15 @@ func (k *leases) renew(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, k.term/2)
 	defer cancel()
 	confirmed, _ := sent.wait(ctx) // the next round tries again, until the timer ends the lease
-	missed := map[*lease]bool{}
-	for i, l := range owners {
-		missed[l] = missed[l] || !confirmed[i]
+	missed := map[*claim]bool{}
+	for i, c := range owners {
+		missed[c] = missed[c] || !confirmed[i]
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for l, miss := range missed {
-		if !miss && l.timer.Stop() {
-			l.until = began.Add(k.term)
-			l.timer.Reset(time.Until(l.until))
+	for c, miss := range missed {
+		if !miss && c.lease.Err() == nil {
+			c.lease.Extend(began.Add(k.term))
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/lastcall/lastcall/internal/lease"
 	"github.com/lastcall/lastcall/internal/scope"
 )
 
@@ -19,7 +20,7 @@ var errLeaseLost = errors.New("the row's lease could not be renewed")
 type claim struct {
 	store *store
 	token int64
-	lease *lease
+	lease *lease.Context
 	// receipts does not change once the claim is kept.
 	receipts []*receipt
 	open     atomic.Int32
@@ -79,39 +80,12 @@ func withKeys(receipts []*receipt, keys []key) []*receipt {
 	return receipts
 }
 
-// lease is a context that ends a little before the entries could be taken by a peer.
-type lease struct {
-	context.Context
-	cancel context.CancelCauseFunc
-	timer  *time.Timer
-	origin time.Time
-	until  atomic.Int64 // since origin, on the monotonic clock
-}
-
-// Err reads the clock, because after a freeze the workers may wake before the timer does.
-func (l *lease) Err() error {
-	if time.Since(l.origin) > time.Duration(l.until.Load()) {
-		l.revoke()
-	}
-	return l.Context.Err()
-}
-
-func (l *lease) revoke() { l.cancel(errLeaseLost) }
-
-// extend trusts the lease for most of d from since, a moment before the database set it.
-func (l *lease) extend(since time.Time, d time.Duration) {
-	until := since.Add(d - d/10)
-	l.until.Store(int64(until.Sub(l.origin)))
-	l.timer.Reset(time.Until(until))
-}
+// trustedUntil is a little before a peer could take entries whose lease the database set no earlier than since.
+func (s *store) trustedUntil(since time.Time) time.Time { return since.Add(s.lease - s.lease/10) }
 
 // keep starts renewing a claim that the database granted no earlier than since.
 func (s *store) keep(c *claim, receipts []*receipt, since time.Time) {
-	l := &lease{origin: since}
-	l.Context, l.cancel = context.WithCancelCause(context.Background())
-	l.timer = time.AfterFunc(s.lease, l.revoke)
-	l.extend(since, s.lease)
-	c.lease, c.receipts, c.renewed = l, receipts, since
+	c.lease, c.receipts, c.renewed = lease.New(s.trustedUntil(since), errLeaseLost), receipts, since
 	c.open.Store(int32(len(receipts)))
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -129,8 +103,7 @@ func (s *store) release(r *receipt, done bool) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.claims, c)
-		c.lease.timer.Stop()
-		c.lease.cancel(nil)
+		c.lease.End()
 	}
 }
 
@@ -164,7 +137,7 @@ func (s *store) keepLeases(ctx context.Context) {
 			// While the renewal waits for the write lock, so would any peer; see reap.
 			for _, c := range due {
 				if c.lease.Err() == nil {
-					c.lease.extend(time.Now(), s.lease)
+					c.lease.Extend(s.trustedUntil(time.Now()))
 				}
 			}
 		}
@@ -206,7 +179,7 @@ func (s *store) renew(ctx context.Context, claims []*claim) {
 	}
 	for _, r := range missing {
 		if !r.ending.Load() {
-			r.claim.lease.revoke()
+			r.claim.lease.End()
 		}
 	}
 	s.mu.Lock()
@@ -214,7 +187,7 @@ func (s *store) renew(ctx context.Context, claims []*claim) {
 	for _, c := range claims {
 		if _, open := s.claims[c]; open {
 			c.renewed = since
-			c.lease.extend(since, s.lease)
+			c.lease.Extend(s.trustedUntil(since))
 		}
 	}
 }

@@ -98,7 +98,7 @@ func (s *store) Close(ctx context.Context) (err error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		for c := range s.claims {
-			c.lease.revoke()
+			c.lease.End()
 		}
 		if s.failure != nil {
 			err = s.failure
