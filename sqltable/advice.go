@@ -67,9 +67,10 @@ func (l *layout) sqliteAdvice(ctx context.Context, db *sql.DB) (advice []string)
 func (l *layout) outgrewStatistics(ctx context.Context, db *sql.DB) bool {
 	// From this size on, even the largest batch is looked up by key.
 	const neverScanned = 20_000
-	// Each stat starts with the rows in its index, of which a partial index has fewer than the table.
+	// Each stat starts with the rows in its table or index. SQLite leaves out partial indexes too.
 	var counted sql.NullInt64
-	_, err := first(ctx, db, "SELECT max(CAST(stat AS INTEGER)) FROM sqlite_stat1 WHERE tbl = ? COLLATE NOCASE", []any{l.rel.name}, &counted)
+	_, err := first(ctx, db, `SELECT max(CAST(stat AS INTEGER)) FROM sqlite_stat1 WHERE tbl = ? COLLATE NOCASE
+		AND coalesce(idx, '') NOT IN (SELECT name FROM pragma_index_list(?) WHERE partial)`, []any{l.rel.name, l.rel.name}, &counted)
 	if err != nil || !counted.Valid || counted.Int64 >= neverScanned { // there is no sqlite_stat1 before the first ANALYZE
 		return false
 	}

@@ -95,6 +95,8 @@ func TestCheckTellsOfSQLiteStatisticsThatTheTableOutgrew(t *testing.T) {
 	_, statement, _ := strings.Cut(advice("with 5,000 rows taken for one", 1)[0], "run: ")
 	db.MustExec(statement)
 	advice("after "+statement, 0)
+	db.MustExec("DELETE FROM sqlite_stat1; ANALYZE unsent")
+	advice("with statistics of the partial index alone", 0)
 }
 
 func TestCheckSamplesNoDeadRow(t *testing.T) {
