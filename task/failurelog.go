@@ -15,17 +15,21 @@ const failuresPerFlush = 10
 type failureLog struct {
 	logger *slog.Logger
 
-	mu                    sync.Mutex
-	logged, retried, dead int
+	mu                                sync.Mutex
+	logged, retried, dead, handedBack int
 }
 
 func (l *failureLog) note(key string, attempt int, result Result) {
 	l.mu.Lock()
 	l.logged++
 	quiet := l.logged > failuresPerFlush
-	if quiet && result.Outcome == Dead {
+	switch {
+	case !quiet:
+	case result.Outcome == Dead:
 		l.dead++
-	} else if quiet {
+	case result.Outcome == HandedBack:
+		l.handedBack++
+	default:
 		l.retried++
 	}
 	l.mu.Unlock()
@@ -44,10 +48,13 @@ func (l *failureLog) note(key string, attempt int, result Result) {
 
 func (l *failureLog) flush() {
 	l.mu.Lock()
-	retried, dead := l.retried, l.dead
-	l.logged, l.retried, l.dead = 0, 0, 0
+	retried, dead, handedBack := l.retried, l.dead, l.handedBack
+	l.logged, l.retried, l.dead, l.handedBack = 0, 0, 0, 0
 	l.mu.Unlock()
 	if retried+dead > 0 {
 		l.logger.Warn("more attempts failed", "retried", retried, "dead", dead)
+	}
+	if handedBack > 0 {
+		l.logger.Warn("more items handed back", "items", handedBack)
 	}
 }
