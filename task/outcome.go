@@ -24,7 +24,9 @@ func (e *engine[T]) finish(w *worker[T], err error, interrupted bool, began time
 	}
 	var lostLease error
 	if interrupted && !e.stopping() {
-		lostLease = w.lostLease()
+		if lostLease = w.lostLease(); lostLease != nil && len(w.leases) > 1 {
+			lostLease = fmt.Errorf("for an item of its batch, %w", lostLease)
+		}
 	}
 	var one [1]Result
 	results := one[:0]

@@ -279,6 +279,36 @@ func TestALostLeaseIsLoggedAndCostsNoAttempt(t *testing.T) {
 	})
 }
 
+// frozenLease has ended, but like one in a process that just woke it has not yet closed its channel.
+type frozenLease struct {
+	context.Context
+	until time.Time
+}
+
+func (l frozenLease) Err() error {
+	if time.Now().After(l.until) {
+		return context.DeadlineExceeded
+	}
+	return nil
+}
+
+func TestAnErrorThatOutrunsTheEndOfItsLeaseCostsNoAttempt(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
+		s, calls := newShelf(1), 0
+		s.lease = frozenLease{context.Background(), time.Now().Add(time.Second)}
+		_, err := runFor(time.Hour, task.New(task.Config[int]{Name: "t", Source: s, Attempts: 1, UntilEmpty: true, Handle: func(context.Context, task.Item[int]) error {
+			if calls++; calls > 1 {
+				return nil
+			}
+			time.Sleep(time.Minute)
+			return errors.New("timed out")
+		}}))
+		if err != nil || s.count("done") != 1 {
+			t.Errorf("%v, %d dead", err, s.count("dead"))
+		}
+	})
+}
+
 func TestHandlersThatMisbehave(t *testing.T) {
 	fakeTime(t, "one that never returns is named and keeps its lease", func(t *testing.T) {
 		s, thaw := newShelf(20), make(chan struct{})

@@ -152,7 +152,8 @@ func (e *engine[T]) handle(ctx context.Context, w *worker[T], release func()) {
 	jobs := w.jobs // only this goroutine writes it
 	err, began, returned, called := scope.ErrGoexit, w.began, false, false
 	defer func() {
-		interrupted := !called || ctx.Err() != nil || e.work.Err() != nil
+		// The leases are asked directly: after a freeze their end may not have reached ctx yet.
+		interrupted := !called || ctx.Err() != nil || e.work.Err() != nil || err != nil && w.lostLease() != nil
 		release()
 		e.finish(w, err, interrupted, began)
 		if !returned {

@@ -113,6 +113,35 @@ func TestAProcessFrozenPastItsLeaseCannotCommit(t *testing.T) {
 	}
 }
 
+func TestAFailureThatArrivesDuringAFreezeCostsNoAttempt(t *testing.T) {
+	t.Parallel()
+	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
+		const rows = 16
+		gate := make(outbox.Gate)
+		var awake atomic.Bool
+		o := outbox.New(t, db, func(d receiver.Delivery) int {
+			if awake.Load() {
+				return http.StatusOK
+			}
+			gate.Pass(d)
+			return http.StatusInternalServerError
+		})
+		o.Add(rows, "hello")
+		worker := o.Start(outbox.Config{Workers: rows, Lease: lease, Task: []string{"attempts: 1"}})
+		o.Receiver.Wait(rows)
+		freeze(t, worker.Process, db)
+		gate.Open()
+		time.Sleep(2 * lease)
+		awake.Store(true)
+		worker.Signal(syscall.SIGCONT)
+		testenv.Eventually(t, "every row to be done or dead", func() bool { return o.Pending() == len(o.Dead()) })
+		worker.Stop()
+		if dead := o.Dead(); len(dead) > 0 {
+			t.Errorf("rows %v died of an answer that came after their lease", dead)
+		}
+	})
+}
+
 func sendInTransaction() {
 	p := outbox.OpenProgram()
 	p.Main(0, lease, task.Config[outbox.Note]{
