@@ -292,6 +292,20 @@ func (l frozenLease) Err() error {
 	return nil
 }
 
+func TestAnItemIsNotHandledUnderALeaseThatHasEnded(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
+		s := newShelf(1)
+		s.lease = frozenLease{context.Background(), time.Now().Add(-time.Second)}
+		job := task.New(task.Config[int]{Name: "t", Source: s, Attempts: 1, UntilEmpty: true, Handle: func(context.Context, task.Item[int]) error {
+			return nil
+		}})
+		_, err := runFor(time.Hour, job)
+		if handedBack := job.Stats().HandedBack; err != nil || handedBack != 1 || s.count("done") != 1 {
+			t.Errorf("%v, %d handed back, %d done", err, handedBack, s.count("done"))
+		}
+	})
+}
+
 func TestAnErrorThatOutrunsTheEndOfItsLeaseCostsNoAttempt(t *testing.T) {
 	faketime.Test(t, func(t *testing.T) {
 		s, calls := newShelf(1), 0

@@ -176,11 +176,9 @@ func (e *engine[T]) handle(ctx context.Context, w *worker[T], release func()) {
 			began = time.Now()
 		}
 	}
-	for _, j := range jobs {
-		if j.Lease != nil && j.Lease.Err() != nil {
-			err, returned = context.Canceled, true
-			return
-		}
+	if w.lostLease() != nil {
+		err, returned = context.Canceled, true
+		return
 	}
 
 	call := ctx
