@@ -1,7 +1,6 @@
 version: "2"
 
-run:
-  timeout: 10m
+# No timeout is set: in CI the linter runs beside the tests at the lowest priority, and may wait long for a core.
 
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lastcall/lastcall/internal/logqueue"
+	"github.com/lastcall/lastcall/internal/reserve"
 	"github.com/lastcall/lastcall/internal/scope"
 )
 
@@ -22,65 +24,94 @@ type Config struct {
 	// StartTimeout bounds the whole start-up. The default is 1 minute.
 	StartTimeout time.Duration
 	// Logger gets the app's and the services' messages. The default is [slog.Default].
+	// If its handler blocks, work goes on: lines are kept for it, and beyond 4,096 the oldest are dropped and counted.
 	Logger *slog.Logger
 }
 
 // Phase is a set of services that start and stop side by side. Set its fields before [App.Run].
 type Phase struct {
-	// Timeout bounds this phase's stop. By default only the budget does.
+	// Timeout bounds this phase's stop. By default only the budget does. One above the budget gets a warning at the start.
 	Timeout time.Duration
 	// Reserve is the part of the budget that the phases which stop earlier must leave to this one.
 	// The default is min(2 s, Budget / (2 × phases)).
 	Reserve time.Duration
 
+	app      *App
 	services []Service
 }
 
+// These lend package host the app's log, and tell it whether the app reloads.
+type (
+	appLog     = scope.AppLog
+	reloadFlag = scope.ReloadFlag //nolint:unused // package scope reaches it through its method
+)
+
 // App runs services and stops them. Its methods are safe for concurrent use.
 type App struct {
-	cfg Config
-	log *journal
+	appLog
+	reloadFlag //nolint:unused // as above
+	cfg        Config
+	// log takes the app's own lines without calling the handler, which is user code and must not make the stop late.
+	log *logqueue.Queue
 
 	started  chan struct{}
 	stopping chan struct{}
 	aborting chan struct{}
 
-	mu        sync.Mutex // guards all below, and the marked fields of every stage and unit
-	phases    []*Phase
-	stages    []*stage // in starting order; fixed once Run begins
-	state     State
-	runAt     time.Time
-	reason    string
-	stopAt    time.Time
-	stoppedAt time.Time
-	faults    []error
+	// These are held for the whole of a Replace and of a Reload. The stop takes neither.
+	replaceTurn sync.Mutex
+	reloadTurn  chan struct{}
+
+	mu         sync.Mutex // guards all below, and the marked fields of every stage and unit
+	phases     []*Phase
+	planned    []*stage // one for each phase; fixed once Run begins
+	stages     []*stage // those that have services, in starting order; fixed once the stop is asked for
+	runContext context.Context
+	state      State
+	runAt      time.Time
+	reason     string
+	stopAt     time.Time
+	stoppedAt  time.Time
+	faults     []error
+
+	replacing   bool
+	onReload    func(context.Context) error
+	reloading   *ReloadReport      // of the reload that is under way
+	endReload   context.CancelFunc // of that reload's context
+	reloadError string
 }
 
 // New returns an app with no services. It starts nothing.
 func New(cfg Config) *App {
-	cfg.Budget = cmp.Or(cfg.Budget, 25*time.Second)
+	cfg.Budget = cmp.Or(cfg.Budget, reserve.DefaultBudget)
 	cfg.StartTimeout = cmp.Or(cfg.StartTimeout, time.Minute)
 	if cfg.Logger == nil {
 		cfg.Logger = slog.Default()
 	}
+	var log *logqueue.Queue
+	cfg.Logger, log = logqueue.Wrap(cfg.Logger)
 	return &App{
+		appLog:   scope.NewAppLog(log),
 		cfg:      cfg,
-		log:      &journal{logger: cfg.Logger},
+		log:      log,
 		state:    StateNew,
 		started:  make(chan struct{}),
 		stopping: make(chan struct{}),
 		aborting: make(chan struct{}),
+
+		reloadTurn: make(chan struct{}, 1),
 	}
 }
 
-// Add appends a phase: it starts after those added before, and stops before them. It panics after Run has begun.
+// Add appends a phase: it starts after those added before, and stops before them. It panics after Run has begun;
+// see [Phase.Replace].
 func (a *App) Add(services ...Service) *Phase {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.state != StateNew {
 		panic("lastcall: Add called after Run")
 	}
-	phase := &Phase{services: append([]Service(nil), services...)}
+	phase := &Phase{app: a, services: append([]Service(nil), services...)}
 	a.phases = append(a.phases, phase)
 	return phase
 }
@@ -115,7 +146,7 @@ func (a *App) Abort(reason string) {
 	defer a.mu.Unlock()
 	a.askLocked(reason)
 	if !scope.Closed(a.aborting) && a.state != StateStopped {
-		a.log.write(slog.LevelWarn, "aborting: cancelling work now", "reason", reason)
+		a.log.Post(slog.LevelWarn, "aborting: cancelling work now", "reason", reason)
 		close(a.aborting)
 	}
 }
@@ -131,9 +162,13 @@ func (a *App) askLocked(reason string) {
 		a.state = StateDraining
 	}
 	for u := range a.units() {
+		u.scope.SetReplaced(false)
 		u.markStop()
 	}
-	a.log.write(slog.LevelInfo, "stopping", "reason", reason, "budget", a.cfg.Budget)
+	if a.endReload != nil {
+		a.endReload()
+	}
+	a.log.Post(slog.LevelInfo, "stopping", "reason", reason, "budget", a.cfg.Budget)
 	close(a.stopping)
 }
 
@@ -142,15 +177,22 @@ func (a *App) askLocked(reason string) {
 // The error is nil if nothing failed and nothing was lost. It wraps [ErrConfig] for a fault in the
 // configuration, and [ErrCutOff] if the only trouble was work cut off or abandoned.
 func (a *App) Run(ctx context.Context) error {
-	stages, faults := a.plan(ctx)
+	planned, faults := a.plan(ctx)
 	a.mu.Lock()
 	if a.state != StateNew {
 		a.mu.Unlock()
 		return errors.New("lastcall: Run called twice; make a new App")
 	}
-	a.stages, a.faults, a.runAt, a.state = stages, faults, time.Now(), StateStarting
+	stages, err := a.arrange(planned)
+	if err != nil {
+		faults = append(faults, err)
+	}
+	a.planned, a.stages, a.faults, a.runContext, a.runAt, a.state = planned, stages, faults, ctx, time.Now(), StateStarting
 	if scope.Closed(a.stopping) {
 		a.stopAt, a.state = a.runAt, StateDraining
+		for u := range a.units() {
+			u.markStop()
+		}
 	} else if len(faults) > 0 {
 		a.askLocked("bad configuration")
 	}
@@ -162,6 +204,7 @@ func (a *App) Run(ctx context.Context) error {
 	}
 	defer context.AfterFunc(ctx, stopWithContext)()
 
+	a.warnOfLongTimeouts()
 	a.start()
 	<-a.stopping
 	a.drain()
@@ -199,7 +242,7 @@ func (a *App) start() {
 	defer a.mu.Unlock()
 	if a.state == StateStarting {
 		a.state = StateRunning
-		a.log.write(slog.LevelInfo, "ready", "took", round(time.Since(a.runAt)))
+		a.log.Post(slog.LevelInfo, "ready", "took", Duration(time.Since(a.runAt)).String())
 		close(a.started)
 		a.stopIfJobsDoneLocked()
 	}
@@ -231,7 +274,7 @@ func (a *App) stopIfJobsDoneLocked() {
 			jobs++
 		}
 	}
-	if jobs > 0 && a.state == StateRunning {
+	if jobs > 0 && a.state == StateRunning && !a.replacing {
 		a.askLocked("all jobs finished")
 	}
 }
@@ -244,7 +287,7 @@ func (a *App) conclude() error {
 	a.mu.Unlock()
 
 	a.Report().log(a.log)
-	a.log.flush()
+	a.log.Flush(a.stopAt.Add(a.budget()))
 	return err
 }
 

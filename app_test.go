@@ -340,3 +340,28 @@ func TestBlockedLoggerDoesNotHoldTheStop(t *testing.T) {
 		t.Error("a second Run succeeded")
 	}
 }
+
+func TestDeferRunsEvenIfItsPhaseNeverStarted(t *testing.T) {
+	withApp(t, lastcall.Config{}, func(b *bench) {
+		b.Add(lastcall.OnStart("migrate", func(context.Context) error { return errors.New("no database") }))
+		b.Add(lastcall.Defer("pool", func() { b.note("pool") }))
+		_ = b.run(0, 1)
+		b.want("pool@0s")
+	})
+	withApp(t, lastcall.Config{}, func(b *bench) {
+		b.Add(lastcall.Defer("pool", nil))
+		_ = b.run(0, 2)
+	})
+}
+
+func TestAPhaseTimeoutAboveTheBudgetGetsAWarning(t *testing.T) {
+	withApp(t, lastcall.Config{Budget: 10 * time.Second}, func(b *bench) {
+		b.Add(b.plain("fits")).Timeout = 5 * time.Second
+		b.Add(b.plain("a"), b.plain("b")).Timeout = time.Minute
+		_ = b.run(time.Minute, 0)
+		beforeReady, _, _ := strings.Cut(b.log.String(), "msg=ready")
+		if strings.Count(beforeReady, "level=WARN") != 1 || !strings.Contains(beforeReady, `services="a, b" timeout=1m0s budget=10s`) {
+			t.Errorf("got\n%s", &b.log)
+		}
+	})
+}

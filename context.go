@@ -26,13 +26,18 @@ func Finishing(ctx context.Context) context.Context {
 
 // Stopping returns a channel that is closed when the stop begins, so that long handlers and streams
 // can wrap up early. In a request of an httpdrain server it is closed when that server begins to
-// drain, after the lame duck. Outside an app it is ctx.Done().
+// drain, after the lame duck. It is also closed when [Phase.Replace] removes the service.
+// Outside an app it is ctx.Done().
 func Stopping(ctx context.Context) <-chan struct{} { return scope.Stopping(ctx) }
 
-// Logger returns the app's logger, labelled with the service's name. Outside an app it is [slog.Default].
+// Logger returns the app's logger, labelled with the service's name. Work that logs through it goes
+// on even when the log is blocked. The call that finds it blocked returns after 200 ms,
+// while the handler still has its values. Outside an app it is [slog.Default].
+//
+// In a task's handler it also carries the fields task, key, id and attempt; for a batch of several items, task and items.
 func Logger(ctx context.Context) *slog.Logger {
-	if sc := scope.Lookup(ctx); sc != nil {
-		return sc.Logger
+	if logger, _ := ctx.Value(scope.LoggerKey{}).(*slog.Logger); logger != nil {
+		return logger
 	}
 	return slog.Default()
 }

@@ -4,8 +4,8 @@
 //
 // An [App] holds phases, one per call of [App.Add]. Phases start in order, each once the
 // one before is ready, and stop in reverse. The services of one phase do both side by side.
-// Everything the app runs is a [Service]; [Func], [OnStart], [OnStop] and [Closer] make one
-// from a function, and [Job] and [Restart] change what its return means.
+// Everything the app runs is a [Service]; [Func], [OnStart], [OnStop], [Closer] and [Defer] make
+// one from a function, and [Job] and [Restart] change what its return means.
 //
 // # The stop
 //

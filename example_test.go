@@ -32,6 +32,22 @@ func Example() {
 	// <nil>
 }
 
+func ExampleDefer() {
+	closePool := func() { fmt.Println("the pool is closed") } // such as pool.Close
+
+	app := lastcall.New(lastcall.Config{Logger: slog.New(slog.DiscardHandler)})
+	app.Add(lastcall.Defer("pool", closePool))
+	app.Add(lastcall.Job(lastcall.Func("import", func(context.Context) error {
+		fmt.Println("using the pool")
+		return nil
+	})))
+	fmt.Println(app.Run(context.Background()))
+	// Output:
+	// using the pool
+	// the pool is closed
+	// <nil>
+}
+
 // mailer is a service of your own: it finishes the message in hand, and the report knows of it.
 type mailer struct{ outbox <-chan string }
 

@@ -92,25 +92,25 @@ func (a *App) Report() Report {
 }
 
 // summarize writes a unit's report once its phase has stopped. Abandoned work counts as lost.
-func (u *unit) summarize(st *stage, tally scope.Tally, abandoned []cutItem) *ServiceReport {
+func (u *unit) summarize(askedAt time.Time, tally scope.Tally, abandoned []cutItem) *ServiceReport {
 	r := &ServiceReport{Name: u.name, State: u.state, Error: errorText(u.err), Total: countsOf(tally), Notes: slices.Clone(u.notes), Stack: u.stack}
-	if u.returnedAt.After(st.stopAt) {
-		r.Took = Duration(u.returnedAt.Sub(st.stopAt))
+	if u.returnedAt.After(askedAt) {
+		r.Took = Duration(u.returnedAt.Sub(askedAt))
 	}
 	r.Total.Lost += int64(len(abandoned))
 	r.Counts = r.Total.minus(u.baseline)
 
 	// A cancelled item that was then lost or abandoned is listed once, under its later fate.
 	type identity struct {
-		id    string
-		began int64
+		id, lane string
+		began    int64
 	}
 	cancelled := map[identity]cutItem{}
 	for _, c := range u.cancelled {
-		cancelled[identity{c.ID, c.Began.UnixNano()}] = c
+		cancelled[identity{c.ID, c.Lane, c.Began.UnixNano()}] = c
 	}
 	add := func(state State, c cutItem) {
-		key := identity{c.ID, c.Began.UnixNano()}
+		key := identity{c.ID, c.Lane, c.Began.UnixNano()}
 		r.Items = append(r.Items, Item{c.ID, state, Duration(c.at.Sub(c.Began)), cmp.Or(c.stack, cancelled[key].stack)})
 		delete(cancelled, key)
 	}
@@ -122,7 +122,7 @@ func (u *unit) summarize(st *stage, tally scope.Tally, abandoned []cutItem) *Ser
 		add(StateLost, cutItem{Open: loss.Open, at: loss.Ended})
 	}
 	for _, c := range slices.SortedStableFunc(slices.Values(u.cancelled), oldestFirst) {
-		if _, only := cancelled[identity{c.ID, c.Began.UnixNano()}]; only {
+		if _, only := cancelled[identity{c.ID, c.Lane, c.Began.UnixNano()}]; only {
 			add(StateCancelled, c)
 		}
 	}

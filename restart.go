@@ -70,7 +70,7 @@ func (r *restarter) Run(ctx context.Context) error {
 			return fmt.Errorf("after %d restarts: %w", restarts, err)
 		}
 		restarts++
-		Logger(ctx).Warn("service failed; restarting", scope.WithPanicStack(err, "restart", restarts, "in", delay, "error", err)...)
+		Logger(ctx).Warn("service failed; restarting", scope.WithPanicStack(err, "restart", restarts, "in", delay.String(), "error", err)...)
 		select {
 		case <-time.After(delay):
 		case <-Stopping(ctx):

@@ -123,6 +123,21 @@ func Closer(name string, c io.Closer) Service {
 	})
 }
 
+// Defer is [Closer] for cleanup that returns no error, such as the Close method of a pgxpool.Pool.
+func Defer(name string, fn func()) Service {
+	if fn == nil {
+		return Closer(name, nil)
+	}
+	return Closer(name, closerFunc(fn))
+}
+
+type closerFunc func()
+
+func (fn closerFunc) Close() error {
+	fn()
+	return nil
+}
+
 type wrapper struct {
 	traits
 	Service
@@ -149,6 +164,7 @@ func traitsOf(s Service) (merged trait.Values) {
 		merged.Outermost = merged.Outermost || v.Outermost
 		merged.Hook = merged.Hook || v.Hook
 		merged.Always = merged.Always || v.Always
+		merged.WorkLimit = max(merged.WorkLimit, v.WorkLimit)
 		if outer := merged.Validate; outer == nil {
 			merged.Validate = v.Validate
 		} else if v.Validate != nil {

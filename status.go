@@ -100,6 +100,10 @@ type Status struct {
 	Stop *StopStatus `json:"stop,omitempty"`
 	// Phases are in starting order. They are known once Run has begun.
 	Phases []PhaseStatus `json:"phases"`
+	// LogDropped counts the log lines that were dropped because the log was blocked or too slow.
+	LogDropped int64 `json:"log_dropped"`
+	// ReloadError says why the latest [App.Reload] failed. One that succeeds clears it.
+	ReloadError string `json:"reload_error,omitempty"`
 }
 
 // StopStatus describes a stop that has begun.
@@ -136,12 +140,14 @@ func (a *App) Status() Status {
 	defer a.mu.Unlock()
 	now := cmp.Or(a.stoppedAt, time.Now())
 	status := Status{
-		State:    a.state,
-		Ready:    a.state == StateRunning,
-		Uptime:   Duration(now.Sub(cmp.Or(a.runAt, now))),
-		Budget:   Duration(a.cfg.Budget),
-		LameDuck: Duration(a.cfg.LameDuck),
-		Phases:   []PhaseStatus{},
+		State:       a.state,
+		Ready:       a.state == StateRunning,
+		Uptime:      Duration(now.Sub(cmp.Or(a.runAt, now))),
+		Budget:      Duration(a.cfg.Budget),
+		LameDuck:    Duration(a.cfg.LameDuck),
+		Phases:      []PhaseStatus{},
+		LogDropped:  a.log.Dropped(),
+		ReloadError: a.reloadError,
 	}
 	if scope.Closed(a.stopping) {
 		status.Stop = &StopStatus{a.reason, a.stopAt, Duration(now.Sub(a.stopAt)), scope.Closed(a.aborting)}

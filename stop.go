@@ -1,6 +1,7 @@
 package lastcall
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -31,7 +32,7 @@ func (a *App) drain() {
 	lameDuck := a.state == StateLameDuck
 	a.mu.Unlock()
 	if lameDuck {
-		a.log.write(slog.LevelInfo, "lame duck: not ready, still serving", "for", a.cfg.LameDuck)
+		a.log.Post(slog.LevelInfo, "lame duck: not ready, still serving", "for", a.cfg.LameDuck)
 		select {
 		case <-time.After(time.Until(a.stopAt.Add(a.cfg.LameDuck))):
 		case <-a.aborting:
@@ -45,33 +46,39 @@ func (a *App) drain() {
 	defer notice.Stop()
 	aborting := a.aborting
 	for i, st := range slices.Backward(a.stages) {
-		schedule := a.beginStage(i)
-		cancel := time.After(time.Until(schedule.CancelAt))
-		end := time.After(max(time.Until(schedule.End), leastTurn))
-		for waiting := a.liveUnits(st); len(waiting) > 0; {
-			select {
-			case <-waiting[0].returned:
-				waiting = waiting[1:]
-			case <-aborting:
-				aborting = nil
-				a.cancelWork(slices.DeleteFunc(slices.Collect(a.units()), func(u *unit) bool { return u.traits.Hook }))
-			case <-cancel:
-				a.cancelWork(st.units)
-			case <-notice.C:
-				a.logWaiting(st, schedule)
-				notice.Reset(noticeEvery)
-			case <-end:
-				waiting = nil
-			}
-		}
+		aborting = a.await(st.units, a.beginStage(i), notice, aborting)
 		a.endStage(st)
 	}
+}
+
+// await waits for units that were asked to return, and cancels their work when the schedule says so.
+// If aborting is closed it cancels the work of the whole app. It returns aborting, or nil once that is done.
+func (a *App) await(units []*unit, schedule scope.Schedule, notice *time.Timer, aborting chan struct{}) chan struct{} {
+	cancel := time.After(time.Until(schedule.CancelAt))
+	end := time.After(max(time.Until(schedule.End), leastTurn))
+	for waiting := a.live(units); len(waiting) > 0; {
+		select {
+		case <-waiting[0].returned:
+			waiting = waiting[1:]
+		case <-aborting:
+			aborting = nil
+			a.cancelWork(slices.DeleteFunc(slices.Collect(a.units()), func(u *unit) bool { return u.traits.Hook }))
+		case <-cancel:
+			a.cancelWork(units)
+		case <-notice.C:
+			a.logWaiting(units, schedule)
+			notice.Reset(noticeEvery)
+		case <-end:
+			waiting = nil
+		}
+	}
+	return aborting
 }
 
 // beginStage ends the contexts of a phase's services.
 func (a *App) beginStage(i int) scope.Schedule {
 	st, now := a.stages[i], time.Now()
-	schedule := a.schedule(i, now)
+	schedule := a.schedule(i, a.stopAt, now)
 	var latecomers []*unit
 	a.mu.Lock()
 	st.stopAt = now
@@ -84,7 +91,9 @@ func (a *App) beginStage(i int) scope.Schedule {
 	}
 	a.mu.Unlock()
 	for _, u := range st.units {
-		u.scope.SetSchedule(schedule)
+		if _, earlier := u.scope.Schedule(); !earlier { // Replace may have given it one
+			u.scope.SetSchedule(schedule)
+		}
 		u.endRun()
 	}
 	for _, u := range latecomers {
@@ -93,10 +102,10 @@ func (a *App) beginStage(i int) scope.Schedule {
 	return schedule
 }
 
-func (a *App) liveUnits(st *stage) []*unit {
+func (a *App) live(units []*unit) []*unit {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(st.units), func(u *unit) bool { return !u.live() })
+	return slices.DeleteFunc(slices.Clone(units), func(u *unit) bool { return !u.live() })
 }
 
 // cancelWork notes what the units are doing, and then cancels it.
@@ -110,7 +119,7 @@ func (a *App) cancelWork(units []*unit) {
 		u.cancelled = cutItems(u.scope.Ledger.Tally().Running, stacks, now)
 		if u.overran = len(u.cancelled) > 0 || u.state == StateStopping; u.overran {
 			u.stack = stacks.Service(u.label)
-			a.log.write(slog.LevelWarn, "cancelling work", "service", u.name, "items", len(u.cancelled))
+			a.log.Post(slog.LevelWarn, "cancelling work", "service", u.name, "items", len(u.cancelled))
 		}
 	}
 	a.mu.Unlock()
@@ -129,23 +138,12 @@ func cutItems(open []scope.Open, stacks scope.Stacks, now time.Time) []cutItem {
 
 // endStage abandons what has not returned and fixes the phase's part of the report.
 func (a *App) endStage(st *stage) {
-	var stacks scope.Stacks
-	if len(a.liveUnits(st)) > 0 || slices.ContainsFunc(st.units, hasOpenWork) {
-		stacks = scope.CaptureStacks()
-	}
-	now := time.Now()
+	stacks, now := a.stacksIfBusy(st.units), time.Now()
 	a.mu.Lock()
 	st.stoppedAt = now
 	for _, u := range st.units {
-		tally := u.scope.Ledger.Tally()
-		if u.live() {
-			u.state, u.returnedAt = StateAbandoned, now
-		}
-		if u.state == StateAbandoned || len(tally.Running) > 0 && u.state != StateFailed {
-			u.stack = stacks.Service(u.label)
-		}
-		u.report = u.summarize(st, tally, cutItems(tally.Running, stacks, now))
-		if err := u.shortfall(); err != nil && !slices.ContainsFunc(a.faults, isConfigFault) {
+		u.conclude(st.stopAt, now, stacks)
+		if err := cmp.Or(u.shortfall(), u.scope.LeftUndone()); err != nil && !slices.ContainsFunc(a.faults, isConfigFault) {
 			a.faults = append(a.faults, fmt.Errorf("%s: %w", u.name, err))
 		}
 	}
@@ -154,6 +152,26 @@ func (a *App) endStage(st *stage) {
 		u.endWork()
 		u.endCleanup()
 	}
+}
+
+// stacksIfBusy reads the stacks only if they have something to show of units.
+func (a *App) stacksIfBusy(units []*unit) scope.Stacks {
+	if len(a.live(units)) > 0 || slices.ContainsFunc(units, hasOpenWork) {
+		return scope.CaptureStacks()
+	}
+	return scope.Stacks{}
+}
+
+// conclude abandons the unit if it has not returned, and writes its report. It needs App.mu.
+func (u *unit) conclude(askedAt, now time.Time, stacks scope.Stacks) {
+	tally := u.scope.Ledger.Tally()
+	if u.live() {
+		u.state, u.returnedAt = StateAbandoned, now
+	}
+	if u.state == StateAbandoned || len(tally.Running) > 0 && u.state != StateFailed {
+		u.stack = stacks.Service(u.label)
+	}
+	u.report = u.summarize(askedAt, tally, cutItems(tally.Running, stacks, now))
 }
 
 func hasOpenWork(u *unit) bool { return len(u.scope.Ledger.Tally().Running) > 0 }
@@ -174,9 +192,9 @@ func (u *unit) shortfall() error {
 }
 
 // logWaiting says who is holding the stop up.
-func (a *App) logWaiting(st *stage, schedule scope.Schedule) {
+func (a *App) logWaiting(units []*unit, schedule scope.Schedule) {
 	const shown = 3
-	for _, u := range a.liveUnits(st) {
+	for _, u := range a.live(units) {
 		attrs := []any{"service", u.name, "time_left", round(time.Until(schedule.End))}
 		if running := runningItems(u.scope.Ledger.Tally().Running); len(running) > 0 {
 			var oldest []string
@@ -185,6 +203,6 @@ func (a *App) logWaiting(st *stage, schedule scope.Schedule) {
 			}
 			attrs = append(attrs, "items", len(running), "oldest", strings.Join(oldest, ", "))
 		}
-		a.log.write(slog.LevelInfo, "waiting for", attrs...)
+		a.log.Post(slog.LevelInfo, "waiting for", attrs...)
 	}
 }

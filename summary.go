@@ -3,10 +3,12 @@ package lastcall
 import (
 	"fmt"
 	"log/slog"
-	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
+
+	"github.com/lastcall/lastcall/internal/logqueue"
+	"github.com/lastcall/lastcall/internal/printable"
+	"github.com/lastcall/lastcall/internal/scope"
 )
 
 // summaryItems is how many items per service a summary names; the JSON has them all.
@@ -15,66 +17,71 @@ const summaryItems = 10
 // String returns the report as a short table for people.
 func (r Report) String() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "Stopped in %v of %v (%s): %s.\n", r.Took, r.Budget, printable(r.Reason), r.outcome())
+	fmt.Fprintf(&b, "Stopped in %v of %v (%s): %s.\n", r.Took, r.Budget, printable.Quoted(r.Reason), r.outcome())
 	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "SERVICE\tENDED\tTOOK\tFINISHED\tHANDED BACK\tLOST")
 	for s := range r.services() {
-		fmt.Fprintf(table, "%s\t%s\t%v\t%d\t%d\t%d\n", printable(s.Name), s.ending(), s.Took, s.Finished, s.HandedBack, s.Lost)
+		fmt.Fprintf(table, "%s\t%s\t%v\t%d\t%d\t%d\n", printable.Quoted(s.Name), s.ending(), s.Took, s.Finished, s.HandedBack, s.Lost)
 	}
 	_ = table.Flush() // a Builder cannot fail
 	for s := range r.services() {
 		for _, note := range s.Notes {
-			fmt.Fprintf(&b, "%s: %s\n", printable(s.Name), printable(note))
+			fmt.Fprintf(&b, "%s: %s\n", printable.Quoted(s.Name), printable.Quoted(note))
 		}
 		for _, item := range s.Items[:min(len(s.Items), summaryItems)] {
-			fmt.Fprintf(&b, "%s: %s %s after %v", printable(s.Name), printable(item.ID), item.State, item.Age)
-			if at := whereabouts(item.Stack); at != "" {
-				fmt.Fprintf(&b, ", in %s", printable(at))
+			fmt.Fprintf(&b, "%s: %s %s after %v", printable.Quoted(s.Name), printable.Quoted(item.ID), item.State, item.Age)
+			if at := scope.Whereabouts(item.Stack); at != "" {
+				fmt.Fprintf(&b, ", in %s", printable.Quoted(at))
 			}
 			b.WriteByte('\n')
 		}
 		if more := len(s.Items) - summaryItems; more > 0 {
-			fmt.Fprintf(&b, "%s: and %d more\n", printable(s.Name), more)
+			fmt.Fprintf(&b, "%s: and %d more\n", printable.Quoted(s.Name), more)
 		}
 	}
 	for _, err := range r.Errors {
-		fmt.Fprintf(&b, "error: %s\n", printable(err))
+		fmt.Fprintf(&b, "error: %s\n", printable.Quoted(err))
 	}
 	return b.String()
 }
 
 // log writes a line for each service that has something to tell, then one for the stop.
-func (r Report) log(j *journal) {
+func (r Report) log(log *logqueue.Queue) {
 	for s := range r.services() {
-		troubled := s.Lost > 0 || s.State == StateAbandoned
-		if !troubled && s.State != StateCancelled && s.Total == (Counts{}) && s.Took < Duration(firstNotice/10) {
-			continue
-		}
-		level, attrs := slog.LevelInfo, []any{"service", s.Name, "took", s.Took.String()}
-		attrs = append(attrs, "finished", s.Finished, "handed_back", s.HandedBack, "lost", s.Lost, "total_finished", s.Total.Finished)
-		if troubled {
-			level = slog.LevelWarn
-		}
-		if s.State == StateAbandoned {
-			attrs = append(attrs, "stack", s.Stack)
-		}
-		j.write(level, "service "+s.ending(), attrs...)
-		for _, item := range s.Items[:min(len(s.Items), summaryItems)] {
-			attrs := []any{"service", s.Name, "item", item.ID, "age", item.Age.String()}
-			if item.State == StateAbandoned && item.Stack != "" {
-				attrs = append(attrs, "stack", item.Stack)
-			} else if at := whereabouts(item.Stack); at != "" {
-				attrs = append(attrs, "in", at)
-			}
-			j.write(slog.LevelWarn, "item "+string(item.State), attrs...)
-		}
+		s.log(log)
 	}
 	level := slog.LevelInfo
 	if r.ExitCode != 0 {
 		level = slog.LevelError
 	}
-	j.write(level, "stopped: "+r.outcome(), "reason", r.Reason, "took", r.Took.String(),
+	log.Post(level, "stopped: "+r.outcome(), "reason", r.Reason, "took", r.Took.String(),
 		"finished", r.Finished, "handed_back", r.HandedBack, "lost", r.Lost, "exit_code", r.ExitCode)
+}
+
+// log writes how the service ended, if it has something to tell.
+func (s ServiceReport) log(log *logqueue.Queue) {
+	troubled := s.Lost > 0 || s.State == StateAbandoned
+	if !troubled && s.State != StateCancelled && s.Total == (Counts{}) && s.Took < Duration(firstNotice/10) {
+		return
+	}
+	level, attrs := slog.LevelInfo, []any{"service", s.Name, "took", s.Took.String()}
+	attrs = append(attrs, "finished", s.Finished, "handed_back", s.HandedBack, "lost", s.Lost, "total_finished", s.Total.Finished)
+	if troubled {
+		level = slog.LevelWarn
+	}
+	if s.State == StateAbandoned {
+		attrs = append(attrs, "stack", s.Stack)
+	}
+	log.Post(level, "service "+s.ending(), attrs...)
+	for _, item := range s.Items[:min(len(s.Items), summaryItems)] {
+		attrs := []any{"service", s.Name, "item", item.ID, "age", item.Age.String()}
+		if item.State == StateAbandoned && item.Stack != "" {
+			attrs = append(attrs, "stack", item.Stack)
+		} else if at := scope.Whereabouts(item.Stack); at != "" {
+			attrs = append(attrs, "in", at)
+		}
+		log.Post(slog.LevelWarn, "item "+string(item.State), attrs...)
+	}
 }
 
 func (r Report) outcome() string {
@@ -106,24 +113,4 @@ func (s ServiceReport) ending() string {
 		return "never started"
 	}
 	return string(s.State)
-}
-
-// whereabouts picks the innermost frame of a stack that is outside the standard library.
-func whereabouts(stack string) string {
-	lines := strings.Split(stack, "\n")
-	for i := 0; i+1 < len(lines) && lines[i] != ""; i += 2 {
-		host, _, nested := strings.Cut(lines[i], "/")
-		if strings.HasPrefix(lines[i], "main.") || nested && strings.Contains(host, ".") {
-			return lines[i] + " at " + strings.TrimSpace(lines[i+1])
-		}
-	}
-	return ""
-}
-
-// printable quotes text that could move a terminal's cursor.
-func printable(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		return strconv.Quote(text)
-	}
-	return text
 }

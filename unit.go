@@ -31,6 +31,7 @@ type unit struct {
 	endRun, endWork, endCleanup context.CancelFunc
 
 	ready    chan struct{}
+	stopping chan struct{}
 	returned chan struct{}
 
 	// Guarded by App.mu.
@@ -43,23 +44,26 @@ type unit struct {
 	stack      string
 	notes      []string
 	report     *ServiceReport // set when its phase has stopped
+	// Replace is starting it, or has asked it to return. A failure is then Replace's to tell, and does not stop the app.
+	joining, leaving bool
 }
 
-func (a *App) newUnit(ctx context.Context, s Service, traits trait.Values, st *stage) *unit {
+func (a *App) newUnit(ctx context.Context, s Service, traits trait.Values, phaseReady <-chan struct{}) *unit {
 	u := &unit{
 		service:  s,
 		name:     s.Name(),
 		traits:   traits,
 		state:    StateNew,
 		ready:    make(chan struct{}),
+		stopping: make(chan struct{}),
 		returned: make(chan struct{}),
 	}
 	u.scope = &scope.Scope{
 		Logger:     a.cfg.Logger.With("service", u.name),
 		Ledger:     new(scope.Ledger),
-		PhaseReady: st.ready,
+		PhaseReady: phaseReady,
 		Started:    a.started,
-		Stopping:   a.stopping,
+		Stopping:   u.stopping,
 		Ready: sync.OnceFunc(func() {
 			a.mu.Lock()
 			defer a.mu.Unlock()
@@ -90,8 +94,12 @@ func (a *App) newUnit(ctx context.Context, s Service, traits trait.Values, st *s
 // launch runs the service on a goroutine that the stop may abandon.
 func (a *App) launch(u *unit) {
 	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.launchLocked(u)
+}
+
+func (a *App) launchLocked(u *unit) {
 	u.state = StateStarting
-	a.mu.Unlock()
 	go func() {
 		pprof.SetGoroutineLabels(u.ctx)
 		err := scope.ErrGoexit
@@ -113,7 +121,7 @@ func (a *App) noteReturn(u *unit, err error) {
 		return
 	}
 	u.returnedAt = time.Now()
-	stopping := scope.Closed(a.stopping)
+	stopping := scope.Closed(u.stopping)
 	obeyed := stopping && !fromHook && onlyCancelled(err)
 	switch {
 	case u.traits.Job && err == nil:
@@ -139,21 +147,33 @@ func (a *App) noteReturn(u *unit, err error) {
 		}
 		a.blameLocked(u, err)
 		if !errors.Is(err, ErrConfig) { // Run's caller prints those, and they read best unquoted
-			a.log.write(slog.LevelError, "service failed", scope.WithPanicStack(err, "service", u.name, "error", err)...)
+			a.log.Post(slog.LevelError, "service failed", scope.WithPanicStack(err, "service", u.name, "error", err)...)
 		}
-		a.askLocked(u.name + " failed")
+		if !a.inReplacement(u) {
+			a.askLocked(u.name + " failed")
+		}
 	}
 }
 
 func (a *App) blameLocked(u *unit, err error) {
 	u.err = errors.Join(u.err, err)
-	a.faults = append(a.faults, fmt.Errorf("%s: %w", u.name, err))
+	if !a.inReplacement(u) {
+		a.faults = append(a.faults, fmt.Errorf("%s: %w", u.name, err))
+	}
 }
 
-// markStop starts the count of what happens during the stop.
+// inReplacement reports whether the unit's fate is up to Replace. It needs App.mu.
+func (a *App) inReplacement(u *unit) bool {
+	return (u.joining || u.leaving) && !scope.Closed(a.stopping)
+}
+
+// markStop starts the count of what happens during the stop, and tells the service of it. It needs App.mu.
 func (u *unit) markStop() {
 	u.scope.Ledger.TakeLosses()
 	u.baseline = countsOf(u.scope.Ledger.Tally())
+	if !scope.Closed(u.stopping) {
+		close(u.stopping)
+	}
 }
 
 // live reports whether the service was launched and has not returned.

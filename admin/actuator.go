@@ -8,6 +8,9 @@ import (
 	"github.com/munnerz/goautoneg"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/scope"
+	"github.com/lastcall/lastcall/internal/services"
+	"github.com/lastcall/lastcall/task"
 )
 
 // actuatorTypes are the media types that Spring Boot produces, in its order of preference.
@@ -39,6 +42,17 @@ func (h *handler) serveReadiness(w http.ResponseWriter, r *http.Request) {
 	writeActuator(w, r, http.StatusServiceUnavailable, health{"OUT_OF_SERVICE"})
 }
 
+// serveTasksHealth asks no source, so it answers at once whatever the database does.
+func (h *handler) serveTasksHealth(w http.ResponseWriter, r *http.Request) {
+	for _, t := range services.Of[*task.Task](h.app) {
+		if t.Stats().Stall != nil {
+			writeActuator(w, r, http.StatusServiceUnavailable, health{"DOWN"})
+			return
+		}
+	}
+	writeActuator(w, r, http.StatusOK, health{"UP"})
+}
+
 const farewell = "Shutting down, bye..."
 
 type shutdownAnswer struct {
@@ -53,7 +67,7 @@ func (h *handler) serveShutdown(w http.ResponseWriter, r *http.Request) *Error {
 	if refusal != nil {
 		return refusal
 	}
-	h.app.Stop("shutdown request from " + r.RemoteAddr)
+	h.app.Stop(scope.ShutdownRequest + r.RemoteAddr)
 	answer := shutdownAnswer{Message: farewell}
 	if wait && h.over != nil {
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Time{}) // the budget bounds it

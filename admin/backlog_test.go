@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"io"
 	"testing"
 	"time"
 )
@@ -9,6 +10,7 @@ import (
 func TestOnlyCountsThatStaySlowAreReusedForLong(t *testing.T) {
 	quick, slow := count{took: time.Millisecond}, count{took: 3 * time.Second}
 	timedOut := count{took: sourceTimeout, err: context.DeadlineExceeded}
+	refused := count{took: 5 * time.Second, err: io.EOF}
 	for name, c := range map[string]struct {
 		previous, latest count
 		want             time.Duration
@@ -17,7 +19,8 @@ func TestOnlyCountsThatStaySlowAreReusedForLong(t *testing.T) {
 		"slow at first": {count{}, slow, time.Minute},
 		"slow once":     {quick, slow, time.Second},
 		"slow twice":    {slow, slow, time.Minute},
-		"a long outage": {timedOut, timedOut, time.Minute},
+		"too slow":      {timedOut, timedOut, time.Minute},
+		"slow refusals": {refused, refused, time.Second},
 	} {
 		if got := rest(c.previous, c.latest); got != c.want {
 			t.Errorf("%s: reused for %v, want %v", name, got, c.want)

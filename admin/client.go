@@ -70,6 +70,11 @@ func (c *Client) control(ctx context.Context, path string) error {
 	return c.call(ctx, http.MethodPost, path, nil, &answer, func() bool { return answer.Task != "" })
 }
 
+// Wake makes an idle task in that instance look at its source now.
+func (c *Client) Wake(ctx context.Context, name string) error {
+	return c.control(ctx, taskPath(name, "/wake"))
+}
+
 // Dead lists a task's dead items, latest first. The limit is from 1 to 1,000.
 func (c *Client) Dead(ctx context.Context, name string, limit int) ([]task.DeadItem, error) {
 	var answer deadAnswer
@@ -83,7 +88,7 @@ func (c *Client) Dead(ctx context.Context, name string, limit int) ([]task.DeadI
 func (c *Client) RetryDead(ctx context.Context, name string, keys ...string) (int, error) {
 	var body []byte
 	if len(keys) > 0 {
-		body, _ = json.Marshal(retryRequest{keys}) // strings always encode
+		body, _ = json.Marshal(mendRequest{Keys: keys}) // strings always encode
 	}
 	answer := retryAnswer{Retried: -1}
 	err := c.call(ctx, http.MethodPost, taskPath(name, "/dead/retry"), body, &answer, func() bool { return answer.Retried >= 0 })

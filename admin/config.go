@@ -2,8 +2,6 @@ package admin
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"net"
 	"path"
 	"regexp"
@@ -13,7 +11,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/fault"
 )
 
 const (
@@ -25,15 +23,16 @@ const (
 const (
 	exposeHealth     = "health"
 	exposeShutdown   = "shutdown"
+	exposeReload     = "reload"
 	exposePrometheus = "prometheus"
 	exposeStatus     = "status"
 	exposeTasks      = "tasks"
 )
 
-var groups = []string{exposeHealth, exposeShutdown, exposePrometheus, exposeStatus, exposeTasks}
+var groups = []string{exposeHealth, exposeShutdown, exposeReload, exposePrometheus, exposeStatus, exposeTasks}
 
 // Config configures the management endpoints. The zero value serves everything
-// but shutdown at http://127.0.0.1:7080/actuator.
+// but shutdown, skip and reload at http://127.0.0.1:7080/actuator.
 type Config struct {
 	// Listen is the host and port to listen on. The default is 127.0.0.1:7080.
 	Listen string
@@ -47,13 +46,19 @@ type Config struct {
 	// Shutdown switches on POST /shutdown.
 	Shutdown bool
 
+	// Skip switches on POST /tasks/{name}/dead/skip, which cannot be undone.
+	Skip bool
+
+	// Reload switches on POST /reload, which calls [lastcall.App.Reload].
+	Reload bool
+
 	// Token is the bearer token that every route but health and metrics needs.
 	// Without one, those routes work only on a loopback listener.
 	Token string
 
-	// Expose narrows the routes to the groups it names: "health", "shutdown",
+	// Expose narrows the routes to the groups it names: "health", "shutdown", "reload",
 	// "prometheus", "status" (the page and all it reads) and "tasks" (pause,
-	// resume and retry). Empty means all. It does not switch on Shutdown.
+	// resume, wake, retry and skip). Empty means all. It does not switch on Shutdown, Skip or Reload.
 	Expose []string
 
 	// Registry is the registry to serve, to which the app's metrics are added.
@@ -69,33 +74,30 @@ var (
 // Validate reports every fault in c, each as a [*lastcall.ConfigError].
 // An app does this itself before it starts anything.
 func (c Config) Validate() error {
-	var faults []error
-	fault := func(field, format string, args ...any) {
-		faults = append(faults, &lastcall.ConfigError{Field: field, Problem: fmt.Sprintf(format, args...)})
-	}
+	var faults fault.List
 	if c.Listen != "" {
 		_, port, err := net.SplitHostPort(c.Listen)
 		if err == nil {
 			_, err = strconv.ParseUint(port, 10, 16)
 		}
 		if err != nil {
-			fault("Listen", "%q is not a host and port; write it like %s, or :7080 for every interface", c.Listen, defaultListen)
+			faults.Add("Listen", "%q is not a host and port; write it like %s, or :7080 for every interface", c.Listen, defaultListen)
 		} else if c.Listener != nil {
-			fault("Listen", "is set together with Listener; keep one of them")
+			faults.Add("Listen", "is set together with Listener; keep one of them")
 		}
 	}
 	if base := c.basePath(); base != "" && (!basePathSyntax.MatchString(base) || path.Clean(base) != base || base == "/") {
-		fault("BasePath", "%q is not a plain URL path; start with / and use letters, digits and . _ ~ -, like %s", c.BasePath, defaultBasePath)
+		faults.Add("BasePath", "%q is not a plain URL path; start with / and use letters, digits and . _ ~ -, like %s", c.BasePath, defaultBasePath)
 	}
 	if !tokenSyntax.MatchString(c.Token) {
-		fault("Token", "holds a space, a line break or a character outside ASCII, which a bearer token cannot carry; remove it")
+		faults.Add("Token", "holds a space, a line break or a character outside ASCII, which a bearer token cannot carry; remove it")
 	}
 	for _, name := range c.Expose {
 		if !slices.Contains(groups, name) {
-			fault("Expose", "%q is not a group of routes; choose from %s", name, strings.Join(groups, ", "))
+			faults.Add("Expose", "%q is not a group of routes; choose from %s", name, strings.Join(groups, ", "))
 		}
 	}
-	return errors.Join(faults...)
+	return faults.Err()
 }
 
 // basePath has no trailing slash, so it is empty at the root.
@@ -111,7 +113,7 @@ func (c Config) address() string {
 }
 
 func (c Config) exposes(group string) bool {
-	if group == exposeShutdown && !c.Shutdown {
+	if group == exposeShutdown && !c.Shutdown || group == exposeReload && !c.Reload {
 		return false
 	}
 	return len(c.Expose) == 0 || slices.Contains(c.Expose, group)

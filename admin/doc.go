@@ -10,7 +10,7 @@
 //
 // All are under [Config.BasePath]. The first column is the name for [Config.Expose].
 //
-//	health      GET  /health, /health/readiness, /health/liveness
+//	health      GET  /health, /health/readiness, /health/liveness, /health/tasks
 //	shutdown    POST /shutdown, if Config.Shutdown is set
 //	prometheus  GET  /prometheus
 //	status      GET  /, /status, /tasks/{name}/dead

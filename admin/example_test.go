@@ -64,3 +64,21 @@ func ExampleClient_Stop() {
 	fmt.Println("exit code", report.ExitCode, "lost", report.Lost)
 	// Output: exit code 0 lost 0
 }
+
+func ExampleClient_Reload() {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		log.Fatal(err)
+	}
+	ctx, cfg := context.Background(), admin.Config{Listener: listener, Reload: true}
+	app := lastcall.New(lastcall.Config{})
+	app.Add(admin.New(app, cfg))
+	app.OnReload(func(context.Context) error { return &lastcall.ConfigError{Field: "Workers", Problem: "is negative"} })
+	go app.Run(ctx) //nolint:errcheck // nothing in it can fail
+	defer app.Stop("done")
+	<-app.Started()
+
+	_, err = admin.NewClient(cfg).Reload(ctx)
+	fmt.Println(err)
+	// Output: Workers: is negative
+}

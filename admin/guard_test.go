@@ -22,6 +22,11 @@ var routes = []struct {
 	{"status", "GET /", false},
 	{"status", "GET /status", false},
 	{"status", "GET /tasks/push/dead", false},
+	{"status", "GET /tasks/push/rows", false},
+	{"status", "GET /tasks/push/rows/private-key", false},
+	{"status", "GET /tasks/push/row?key=private-key", false},
+	{"status", "GET /tasks/push/errors", false},
+	{"tasks", "POST /tasks/push/wake", false},
 	{"tasks", "POST /tasks/push/pause", false},
 	{"tasks", "POST /tasks/push/resume", false},
 	{"tasks", "POST /tasks/push/dead/retry", false},
@@ -102,7 +107,7 @@ func TestALinkOpensThePageButAFormCannotPost(t *testing.T) {
 func TestExposeNarrowsTheRoutes(t *testing.T) {
 	t.Parallel()
 	for _, group := range []string{"health", "prometheus", "status", "tasks", "shutdown"} {
-		in := start(t, admin.Config{Shutdown: true, Expose: []string{group}, BasePath: "/"}, new(shelf).task("push"))
+		in := start(t, admin.Config{Shutdown: true, Expose: []string{group}, BasePath: "/"}, (&shelf{dead: []string{"private-key"}}).task("push"))
 		for _, route := range routes {
 			if route.group == group {
 				in.want(route.request, 200, "")

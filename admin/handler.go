@@ -63,11 +63,23 @@ func newHandler(app *lastcall.App, cfg Config, log *slog.Logger, over <-chan str
 		{exposeHealth, "GET", "/health", h.serveReadiness},
 		{exposeHealth, "GET", "/health/readiness", h.serveReadiness},
 		{exposeHealth, "GET", "/health/liveness", serveLiveness},
+		{exposeHealth, "GET", "/health/tasks", h.serveTasksHealth},
 		{exposeShutdown, "POST", "/shutdown", h.guarded(h.serveShutdown)},
+		{exposeReload, "POST", "/reload", h.guarded(h.serveReload)},
 		{exposePrometheus, "GET", "/prometheus", metrics.ServeHTTP},
 		{exposeStatus, "GET", "/{$}", h.servePage},
+		{exposeStatus, "GET", "/page/{file...}", h.servePageFile},
 		{exposeStatus, "GET", "/status", h.guarded(h.serveStatus)},
 		{exposeStatus, "GET", "/tasks/{name}/dead", h.onTask(h.listDead)},
+		{exposeStatus, "GET", "/tasks/{name}/rows", h.onTask(h.listRows)},
+		{exposeStatus, "GET", "/tasks/{name}/rows/{key...}", h.onTask(h.showRow)},
+		{exposeStatus, "GET", "/tasks/{name}/row", h.onTask(h.showRow)},
+		{exposeStatus, "GET", "/tasks/{name}/errors", h.onTask(h.listErrors)},
+		{exposeTasks, "POST", "/tasks/{name}/wake", h.onTask(wake)},
+		{exposeTasks, "POST", "/tasks/{name}/dead/skip", h.onTask(h.skipDead)},
+		{exposeStatus, "GET", "/fleet", h.guarded(h.serveFleet)},
+		{exposeTasks, "POST", "/tasks/{name}/fleet/pause", h.onTask(h.pauseFleet)},
+		{exposeTasks, "POST", "/tasks/{name}/fleet/resume", h.onTask(h.resumeFleet)},
 		{exposeTasks, "POST", "/tasks/{name}/pause", h.onTask(h.pause)},
 		{exposeTasks, "POST", "/tasks/{name}/resume", h.onTask(h.resume)},
 		{exposeTasks, "POST", "/tasks/{name}/dead/retry", h.onTask(h.retryDead)},
@@ -83,7 +95,11 @@ func newHandler(app *lastcall.App, cfg Config, log *slog.Logger, over <-chan str
 			writeError(w, errorf(http.StatusMethodNotAllowed, "this route takes only %s", route.method))
 		})
 	}
-	h.mux.HandleFunc("/{unknown...}", refuse(errorf(http.StatusNotFound, "no such route; check the admin base path")))
+	if base := cfg.basePath(); base != "" && cfg.exposes(exposeStatus) {
+		h.mux.HandleFunc("GET /{$}", h.leadFromRoot)
+		h.mux.HandleFunc("GET "+base, h.leadFromBase)
+	}
+	h.mux.HandleFunc("/{unknown...}", refuse(errNoRoute))
 	return h, nil
 }
 
@@ -102,6 +118,9 @@ var errTooLarge = errorf(http.StatusRequestEntityTooLarge, "the request is large
 func switchedOff(cfg Config, group string) *Error {
 	if group == exposeShutdown && !cfg.Shutdown {
 		return errorf(http.StatusNotFound, "shutdown over HTTP is switched off; send the process a signal, and for next time set shutdown to true in the admin config")
+	}
+	if group == exposeReload && !cfg.Reload {
+		return errorf(http.StatusNotFound, "reload over HTTP is switched off; send the process SIGHUP, or set reload to true in the admin config and restart")
 	}
 	return errorf(http.StatusNotFound, "this route is switched off; add %q to expose in the admin config, and restart", group)
 }

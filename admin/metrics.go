@@ -14,12 +14,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/task"
 )
 
 // A service's label is "name" because Kubernetes scrapers attach a "service" label of their own.
 var (
 	appState      = describe("state", "1 for the state the app is in.", "state")
 	appReady      = describe("ready", "1 from the end of start-up until the stop is asked for.")
+	logDropped    = describe("log_dropped_lines_total", "Log lines dropped because the log was blocked or too slow.")
+	reloadFailed  = describe("reload_failed", "1 if the latest reload failed, so that the old config is still in force.")
 	stopBudget    = describe("stop_budget_seconds", "The time a stop may take.")
 	stopElapsed   = describe("stop_elapsed_seconds", "Time since the stop was asked for; 0 before.")
 	phaseStopping = describe("phase_stopping", "1 for the phase that the stop is waiting for.", "phase", "services")
@@ -29,20 +32,22 @@ var (
 	serviceInFlight = describe("service_in_flight", "Pieces of work that a service has open.", "name")
 	serviceWork     = describe("service_work_total", "Pieces of work that a service has ended.", "name", "outcome")
 
-	taskItems     = describe("task_items_total", "Outcomes that this process has recorded.", "task", "outcome")
-	taskDuration  = describe("task_handler_duration_seconds", "Time taken by calls of the handler.", "task")
-	taskWorkers   = describe("task_workers", "Handlers that may run at once.", "task")
-	taskInFlight  = describe("task_in_flight", "Items in handlers.", "task")
-	taskQueued    = describe("task_queued", "Items claimed ahead.", "task")
-	taskStuck     = describe("task_stuck", "Handlers that ignore their cancelled context.", "task")
-	taskPaused    = describe("task_paused", "1 while the task is paused.", "task")
-	taskThrottled = describe("task_throttled", "1 while attempts are slowed because nearly all fail.", "task")
-	taskSourceUp  = describe("task_source_up", "0 while the source cannot be reached or counted.", "task")
-	taskBacklog   = describe("task_backlog", "Items pending at the source, across all processes.", "task")
-	taskCapped    = describe("task_backlog_capped", "1 if counting stopped early, so that the backlog is a lower bound.", "task")
-	taskWaiting   = describe("task_waiting", "Items at the source that wait for a retry.", "task")
-	taskDead      = describe("task_dead", "Dead items at the source.", "task")
-	taskOldest    = describe("task_oldest_pending_age_seconds", "How long the oldest pending item is known to have waited.", "task")
+	taskItems          = describe("task_items_total", "Outcomes that this process has recorded.", "task", "outcome")
+	taskDuration       = describe("task_handler_duration_seconds", "Time taken by calls of the handler.", "task")
+	taskWorkers        = describe("task_workers", "Handlers that may run at once.", "task")
+	taskInFlight       = describe("task_in_flight", "Items in handlers.", "task")
+	taskQueued         = describe("task_queued", "Items claimed ahead.", "task")
+	taskStuck          = describe("task_stuck", "Handlers that ignore their cancelled context.", "task")
+	taskPaused         = describe("task_paused", "1 while the task is paused.", "task")
+	taskThrottled      = describe("task_throttled", "1 while attempts are slowed because nearly all fail.", "task")
+	taskStalled        = describe("task_stalled", "1 while pending work does not move for this cause.", "task", "cause")
+	taskPartitionsDown = describe("task_partitions_down", "Partitions whose destination is in an outage.", "task")
+	taskSourceUp       = describe("task_source_up", "0 while the source cannot be reached or counted.", "task")
+	taskBacklog        = describe("task_backlog", "Items pending at the source, across all processes.", "task")
+	taskCapped         = describe("task_backlog_capped", "1 if counting stopped early, so that the backlog is a lower bound.", "task")
+	taskWaiting        = describe("task_waiting", "Items at the source that wait for a retry.", "task")
+	taskDead           = describe("task_dead", "Dead items at the source.", "task")
+	taskOldest         = describe("task_oldest_pending_age_seconds", "How long the oldest pending item is known to have waited.", "task")
 
 	poolJobs     = describe("pool_jobs_total", "Jobs that have ended or were refused.", "pool", "outcome")
 	poolWorkers  = describe("pool_workers", "Jobs that may run at once.", "pool")
@@ -51,6 +56,11 @@ var (
 	poolQueued   = describe("pool_queued", "Jobs accepted and not yet started.", "pool")
 	poolBlocked  = describe("pool_blocked", "Callers waiting for room.", "pool")
 )
+
+// stallCauses all have a series from the start, so that an alert never meets a missing one.
+var stallCauses = []task.StallCause{
+	task.StallDatabase, task.StallSchema, task.StallLock, task.StallDestination, task.StallGroup, task.StallHandlers,
+}
 
 var descriptions []*prometheus.Desc
 
@@ -97,7 +107,7 @@ func (c *collector) Describe(out chan<- *prometheus.Desc) {
 }
 
 func (c *collector) Collect(out chan<- prometheus.Metric) {
-	status, s := c.status(countPatience), scrape(out)
+	status, s := c.status(countWait), scrape(out)
 	s.app(status)
 	s.services(status.Phases)
 	// Names need not be unique but series must be, so the first of a name stands for it.
@@ -125,6 +135,8 @@ func (s scrape) app(status Status) {
 		s.flag(appState, status.State == state, string(state))
 	}
 	s.flag(appReady, status.Ready)
+	s.counter(logDropped, status.LogDropped)
+	s.flag(reloadFailed, status.ReloadError != "")
 	s.gauge(stopBudget, time.Duration(status.Budget).Seconds())
 	var elapsed time.Duration
 	if status.Stop != nil {
@@ -177,6 +189,12 @@ func (s scrape) task(t TaskStatus, now time.Time) {
 	s.flag(taskPaused, t.Paused, t.Name)
 	s.flag(taskThrottled, t.Throttled, t.Name)
 	s.flag(taskSourceUp, t.Outage == "" && t.BacklogError == "", t.Name)
+	if t.Partitions != nil {
+		s.gauge(taskPartitionsDown, float64(t.Partitions.Down), t.Name)
+	}
+	for _, cause := range stallCauses {
+		s.flag(taskStalled, t.Stall != nil && t.Stall.Cause == cause, t.Name, string(cause))
+	}
 
 	buckets := map[float64]uint64{}
 	for _, b := range t.Durations.Buckets {

@@ -71,6 +71,7 @@ func TestMetricsTellWhatHappenedAndPassTheLinter(t *testing.T) {
 		`lastcall_task_dead{task="push"} 2`,
 		`lastcall_task_oldest_pending_age_seconds{task="push"} 15`,
 		`lastcall_task_source_up{task="push"} 1`,
+		`lastcall_task_stalled{cause="group",task="push"} 0`,
 		`lastcall_task_source_up{task="mail"} 0`,
 		`lastcall_pool_jobs_total{outcome="done",pool="jobs"} 1`,
 		`lastcall_pool_queue_capacity{pool="jobs"} 5`,

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/listen"
 	"github.com/lastcall/lastcall/internal/scope"
 	"github.com/lastcall/lastcall/internal/trait"
 )
@@ -57,8 +59,11 @@ func (s *server) Run(ctx context.Context) error {
 	defer h.unregister()
 	listener := s.cfg.Listener
 	if listener == nil {
-		if listener, err = net.Listen("tcp", s.cfg.address()); err != nil {
-			return fmt.Errorf("%w; if another instance is running, stop it or give this one its own admin address", err)
+		listener, err = listen.Open(context.WithoutCancel(ctx), s.Name(), s.cfg.address(), nil, false)
+		if errors.Is(err, lastcall.ErrConfig) {
+			return err
+		} else if err != nil {
+			return fmt.Errorf("%w; if another instance is running, give this one its own admin address", err)
 		}
 	}
 	srv := &http.Server{
@@ -108,7 +113,7 @@ func closingTime(ctx context.Context) time.Time {
 
 func (s *server) announce(log *slog.Logger, address string) {
 	log.Info("listening", "address", address, "url", localURL(address, s.cfg.basePath())+"/")
-	guarded := s.cfg.exposes(exposeStatus) || s.cfg.exposes(exposeTasks) || s.cfg.exposes(exposeShutdown)
+	guarded := s.cfg.exposes(exposeStatus) || s.cfg.exposes(exposeTasks) || s.cfg.exposes(exposeShutdown) || s.cfg.exposes(exposeReload)
 	if guarded && s.cfg.Token == "" && !isLoopback(address) {
 		log.Warn("only health and metrics will answer: the other routes need a token or a loopback address")
 	}

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"encoding/json"
+	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/lastcall/lastcall"
 	"github.com/lastcall/lastcall/internal/scope"
+	"github.com/lastcall/lastcall/internal/services"
 	"github.com/lastcall/lastcall/pool"
 	"github.com/lastcall/lastcall/task"
 )
@@ -24,6 +26,8 @@ type Status struct {
 	Report *lastcall.Report `json:"report,omitempty"`
 	// Exposed names the groups of routes that are served; see [Config.Expose].
 	Exposed []string `json:"exposed"`
+	// CanSkip says that dead items may be skipped through the routes; see [Config.Skip].
+	CanSkip bool `json:"can_skip,omitempty"`
 }
 
 // TaskStatus is one task of a [Status].
@@ -32,6 +36,8 @@ type TaskStatus struct {
 	// Backlog is the latest count. It is nil if the source keeps no backlog or
 	// could not count it, and while the app is starting or stopping.
 	Backlog *task.Backlog `json:"backlog,omitempty"`
+	// BacklogAt is when that count ended. A costly count is reused for a while.
+	BacklogAt time.Time `json:"backlog_at,omitzero"`
 	// BacklogError says why the source could not count.
 	BacklogError string `json:"backlog_error,omitempty"`
 }
@@ -54,25 +60,6 @@ func newObserver(app *lastcall.App) *observer {
 	return &observer{app: app, counters: map[*task.Task]*counter{}}
 }
 
-// servicesOf returns the app's services of one type, looking inside wrappers.
-func servicesOf[S lastcall.Service](app *lastcall.App) []S {
-	var found []S
-	for _, s := range app.Services() {
-		for s != nil {
-			if match, ok := s.(S); ok {
-				found = append(found, match)
-				break
-			}
-			wrapper, ok := s.(interface{ Unwrap() lastcall.Service })
-			if !ok {
-				break
-			}
-			s = wrapper.Unwrap()
-		}
-	}
-	return found
-}
-
 func running(app *lastcall.App) bool {
 	return scope.Closed(app.Started()) && !scope.Closed(app.Stopping())
 }
@@ -86,14 +73,22 @@ func (o *observer) counter(t *task.Task) *counter {
 	return o.counters[t]
 }
 
-// countPatience is how long a single answer waits for a fresh backlog.
-const countPatience = 2 * time.Second
+// forgetAllBut drops the counters of tasks that have left the app.
+func (o *observer) forgetAllBut(tasks []*task.Task) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	maps.DeleteFunc(o.counters, func(t *task.Task, _ *counter) bool { return !slices.Contains(tasks, t) })
+}
 
-// status waits up to patience for backlogs that are due, then makes do with the last ones.
-func (o *observer) status(patience time.Duration) Status {
-	tasks := servicesOf[*task.Task](o.app)
+// countWait is how long a single answer waits for a fresh backlog.
+const countWait = 2 * time.Second
+
+// status waits up to wait for backlogs that are due, then makes do with the last ones.
+func (o *observer) status(wait time.Duration) Status {
+	tasks := services.Of[*task.Task](o.app)
+	o.forgetAllBut(tasks)
 	if running(o.app) {
-		o.recount(tasks, patience)
+		o.recount(tasks, wait)
 	}
 	status := Status{Status: o.app.Status(), Time: time.Now(), Tasks: []TaskStatus{}, Pools: []PoolStatus{}}
 	if status.Stop != nil {
@@ -102,25 +97,25 @@ func (o *observer) status(patience time.Duration) Status {
 	for _, t := range tasks {
 		ts := TaskStatus{Stats: t.Stats()}
 		if last := o.counter(t).last(); status.Ready {
-			ts.Backlog = last.backlog
+			ts.Backlog, ts.BacklogAt = last.backlog, last.at
 			if last.err != nil {
 				ts.BacklogError = last.err.Error()
 			}
 		}
 		status.Tasks = append(status.Tasks, ts)
 	}
-	for _, p := range servicesOf[*pool.Pool](o.app) {
+	for _, p := range services.Of[*pool.Pool](o.app) {
 		status.Pools = append(status.Pools, PoolStatus{p.Name(), p.Stats()})
 	}
 	return status
 }
 
-func (o *observer) recount(tasks []*task.Task, patience time.Duration) {
+func (o *observer) recount(tasks []*task.Task, wait time.Duration) {
 	var counts []<-chan struct{}
 	for _, t := range tasks {
 		counts = append(counts, o.counter(t).refresh())
 	}
-	limit := time.After(patience)
+	limit := time.After(wait)
 	for _, done := range counts {
 		select {
 		case <-done:
@@ -132,10 +127,11 @@ func (o *observer) recount(tasks []*task.Task, patience time.Duration) {
 	}
 }
 
-func (h *handler) status(patience time.Duration) Status {
+func (h *handler) status(wait time.Duration) Status {
 	over := scope.Closed(h.over)
-	status := h.observer.status(patience)
+	status := h.observer.status(wait)
 	status.Exposed = slices.DeleteFunc(slices.Clone(groups), func(group string) bool { return !h.cfg.exposes(group) })
+	status.CanSkip = h.canSkip()
 	if over {
 		// Only this server is left, and it cannot tell of its own end afterwards.
 		status.State = lastcall.StateStopped
@@ -151,7 +147,7 @@ func (h *handler) serveStatus(w http.ResponseWriter, r *http.Request) *Error {
 	case watch:
 		h.streamStatus(w, r)
 	default:
-		writeJSON(w, http.StatusOK, jsonType, h.status(countPatience))
+		writeJSON(w, http.StatusOK, jsonType, h.status(countWait))
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -22,19 +23,29 @@ const (
 	workers = 100
 )
 
-func source(db *sql.DB, table string, ordered bool) task.Source[note] {
+func source(db *sql.DB, table string, j job) task.Source[note] {
 	cfg := sqltable.Config{Table: table, Pending: "done = 0", Done: "done = 1"}
-	if ordered {
+	if j.Ordered {
 		cfg.OrderedBy = "grp"
+	}
+	if j.History {
+		cfg.History = 168 * time.Hour
+	}
+	if j.Divided {
+		cfg.PartitionBy = "grp"
 	}
 	return sqltable.New[note](db, cfg)
 }
 
 // drainTable times a whole run of an app: its start, the backlog, the last sweep and the stop.
 func drainTable(ctx context.Context, db *sql.DB, j job) (outcome, error) {
+	return drainSource(ctx, source(db, notes, j), j)
+}
+
+func drainSource(ctx context.Context, src task.Source[note], j job) (outcome, error) {
 	var handled atomic.Int64
 	t := task.New(task.Config[note]{
-		Name: notes, Source: source(db, notes, j.Ordered), Workers: cmp.Or(j.Workers, workers), UntilEmpty: true,
+		Name: notes, Source: src, Workers: cmp.Or(j.Workers, workers), UntilEmpty: true,
 		Handle: func(_ context.Context, it task.Item[note]) error {
 			handled.Add(1)
 			if j.Work > 0 {
@@ -66,7 +77,7 @@ func drainTable(ctx context.Context, db *sql.DB, j job) (outcome, error) {
 // drainWithoutLeases is the floor: unsafe with a second process, and with no retries or ids.
 func drainWithoutLeases(ctx context.Context, db *sql.DB, _ job) (outcome, error) {
 	o := outcome{Began: time.Now()}
-	for after := "0"; ; {
+	for after := ""; ; {
 		ids, err := selectBatch(ctx, db, after)
 		if err != nil || len(ids) == 0 {
 			o.Ended = time.Now()
@@ -75,25 +86,37 @@ func drainWithoutLeases(ctx context.Context, db *sql.DB, _ job) (outcome, error)
 		if _, err := db.ExecContext(ctx, "UPDATE notes SET done = 1 WHERE id IN ("+strings.Join(ids, ",")+")"); err != nil {
 			return o, err
 		}
-		o.Handled, after = o.Handled+len(ids), ids[len(ids)-1]
+		o.Handled, after = o.Handled+len(ids), " AND id > "+ids[len(ids)-1]
 	}
 }
 
+// selectBatch returns the keys of the next rows, as SQL.
 func selectBatch(ctx context.Context, db *sql.DB, after string) (ids []string, err error) {
-	rows, err := db.QueryContext(ctx, "SELECT id, grp, body FROM notes WHERE done = 0 AND id > "+after+" ORDER BY id LIMIT 1000")
+	rows, err := db.QueryContext(ctx, "SELECT id, grp, body FROM notes WHERE done = 0"+after+" ORDER BY id LIMIT 1000")
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
 	for rows.Next() {
-		var id int64
+		var id any
 		var n note
 		if err := rows.Scan(&id, &n.Group, &n.Body); err != nil {
 			return nil, err
 		}
-		ids = append(ids, strconv.FormatInt(id, 10))
+		ids = append(ids, literal(id))
 	}
 	return ids, rows.Err()
+}
+
+// literal writes out one of the keys that the benchmark makes, none of which holds a quote.
+func literal(id any) string {
+	switch id := id.(type) {
+	case int64:
+		return strconv.FormatInt(id, 10)
+	case []byte:
+		return "X'" + hex.EncodeToString(id) + "'"
+	}
+	return fmt.Sprintf("'%s'", id)
 }
 
 // workOff runs a job that should leave only the dead rows pending.
@@ -103,7 +126,7 @@ func (b *bench) workOff(ctx context.Context, s *scratch, j job, dead int) (outco
 	if err != nil {
 		return o, err
 	}
-	if j.Role == "drain" {
+	if j.Role == "drain" && j.program == "" {
 		b.peakMemory = max(b.peakMemory, o.PeakMemory)
 	}
 	return o, s.expect(ctx, dead, notes, "done = 0")
@@ -111,7 +134,7 @@ func (b *bench) workOff(ctx context.Context, s *scratch, j job, dead int) (outco
 
 // fresh runs the job on a new database that holds the table.
 func (b *bench) fresh(ctx context.Context, e engine, t table, j job) (o outcome, err error) {
-	t.name, j.Rows, j.Ordered = notes, t.pending, t.ordered
+	t.name, j.Rows, j.Ordered, j.Divided = notes, t.pending, t.ordered, t.divided
 	err = b.withScratch(ctx, e, func(s *scratch) error {
 		if err := s.create(ctx, t); err != nil {
 			return err
@@ -130,17 +153,22 @@ func (b *bench) freshRate(ctx context.Context, e engine, name string, t table) f
 	}
 }
 
+// floorRate is the measurement of the floor on a new table.
+func (b *bench) floorRate(ctx context.Context, e engine, t table) func() (float64, error) {
+	return func() (float64, error) {
+		o, err := b.fresh(ctx, e, t, job{Role: "floor"})
+		return o.rate(), err
+	}
+}
+
 func (b *bench) againstFloor(ctx context.Context) error {
 	return b.eachEngine(func(e engine) error {
 		t := table{pending: b.rows}
-		rates, err := medians(b.rounds, b.freshRate(ctx, e, "plain", t), func() (float64, error) {
-			o, err := b.fresh(ctx, e, t, job{Role: "floor"})
-			return o.rate(), err
-		})
+		rates, err := medians(b.rounds, b.freshRate(ctx, e, "plain", t), b.floorRate(ctx, e, t))
 		if err != nil {
 			return err
 		}
-		b.recordRates(e.name+", "+count(b.rows)+" rows", rates[0], "no-lease floor", rates[1], 0.35)
+		b.recordRates(e.name+", "+count(b.rows)+" rows", rates[0], "no-lease floor", rates[1], e.floorShare)
 		b.draw(e.name+", against the floor: rows", "no-lease floor", rates[1])
 		b.draw(e.name+", against the floor: rows", ours, rates[0])
 		return nil
@@ -180,11 +208,22 @@ func (b *bench) large(ctx context.Context) error {
 }
 
 func (b *bench) uuid(ctx context.Context) error {
-	return b.variant(ctx, "UUID keys", table{pending: b.rows, uuid: true}, 0.5)
+	return b.eachEngine(func(e engine) error {
+		t := table{pending: b.rows, uuid: true}
+		rates, err := medians(b.rounds, b.freshRate(ctx, e, "UUID keys", t), b.floorRate(ctx, e, t))
+		if err == nil {
+			b.recordRates(e.name+", UUID keys", rates[0], "no-lease floor, same table,", rates[1], e.uuidFloorShare)
+		}
+		return err
+	})
 }
 
 func (b *bench) ordered(ctx context.Context) error {
 	return b.variant(ctx, "ordered over "+count(groups)+" groups", table{pending: b.rows, ordered: true}, 0.25)
+}
+
+func (b *bench) partitioned(ctx context.Context) error {
+	return b.variant(ctx, count(groups)+" partitions", table{pending: b.rows, divided: true}, 0.5)
 }
 
 func (b *bench) variant(ctx context.Context, name string, t table, want float64) error {
@@ -204,18 +243,18 @@ func (b *bench) againstPlain(ctx context.Context, e engine, name string, want fl
 
 func (b *bench) finished(ctx context.Context) error {
 	head := table{name: notes, finished: 100 * b.rows}
-	return b.behind(ctx, count(head.finished)+" finished rows", head, 0)
+	return b.behind(ctx, count(head.finished)+" finished rows", head, 0, 0.8)
 }
 
 // dead lets every tenth row of the head succeed, since a task slows down when everything fails.
 func (b *bench) dead(ctx context.Context) error {
 	head := table{name: notes, pending: b.rows / 2 * 10 / 9}
 	dead := head.pending - head.pending/10
-	return b.behind(ctx, count(dead)+" dead rows at the head", head, dead)
+	return b.behind(ctx, count(dead)+" dead rows at the head", head, dead, 0.9)
 }
 
 // behind builds the head of a table once, and in each round works off new rows added behind it.
-func (b *bench) behind(ctx context.Context, name string, head table, dead int) error {
+func (b *bench) behind(ctx context.Context, name string, head table, dead int, want float64) error {
 	return b.eachEngine(func(e engine) error {
 		return b.withScratch(ctx, e, func(s *scratch) error {
 			if err := s.create(ctx, head); err != nil {
@@ -227,7 +266,7 @@ func (b *bench) behind(ctx context.Context, name string, head table, dead int) e
 				}
 			}
 			next := head.finished + head.pending + 1
-			return b.againstPlain(ctx, e, name, 0.8, func() (float64, error) {
+			return b.againstPlain(ctx, e, name, want, func() (float64, error) {
 				if err := s.execAll(ctx, s.insert(head, next, b.rows, 0), fmt.Sprintf(s.analyze, notes)); err != nil {
 					return 0, err
 				}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -28,12 +29,21 @@ type job struct {
 	Workers  int           // per task
 	Work     time.Duration // that the handler sleeps
 	Ordered  bool
+	Divided  bool // into partitions
 	Doom     bool // fail nine rows in ten for good
 	Dead     bool // the table will be left with dead rows
+	History  bool
+	Browse   bool // page through dead rows meanwhile
 	Wake     bool
 	Inserts  [][]string // for each table, the statements to run in turn
 	For      time.Duration
 	Receiver string
+	Queue    string
+
+	// program runs the job in place of this one. It is another commit's, so keep the fields above readable by it.
+	program string
+	// delay is added to each round trip to the database.
+	delay time.Duration
 }
 
 // outcome is what a job measured.
@@ -43,22 +53,39 @@ type outcome struct {
 	PeakMemory   uint64
 	CPU          time.Duration
 	Latencies    []float64 // in milliseconds
+	Commits      []time.Time
 }
 
 func (o outcome) rate() float64 { return float64(o.Handled) / o.Ended.Sub(o.Began).Seconds() }
 
 var roles = map[string]func(context.Context, *sql.DB, job) (outcome, error){
 	"drain":   drainTable,
+	"browsed": drainBrowsed,
+	"pgx":     drainOnPgx,
 	"floor":   drainWithoutLeases,
 	"river":   drainRiver,
 	"latency": timeInserts,
 	"idle":    sitIdle,
 	"post":    postBare,
+	"publish": publishBare,
+	"produce": produceBare,
+
+	"book":             bookInBatches,
+	"book in a loop":   bookInALoop,
+	"trickle":          trickleRows,
+	"trickle to river": trickleToRiver,
+	"flood":            flood,
 }
 
 // run runs the job on the database in a child process.
 func (s *scratch) run(ctx context.Context, j job) (o outcome, err error) {
-	j.Database = s.url
+	if j.Database = s.url; j.delay > 0 {
+		var stop func()
+		if j.Database, stop, err = delayed(ctx, s.url, j.delay); err != nil {
+			return o, err
+		}
+		defer stop()
+	}
 	spec, err := json.Marshal(j)
 	if err != nil {
 		return o, err
@@ -67,7 +94,7 @@ func (s *scratch) run(ctx context.Context, j job) (o outcome, err error) {
 	if err != nil {
 		return o, err
 	}
-	cmd := exec.CommandContext(ctx, self)
+	cmd := exec.CommandContext(ctx, cmp.Or(j.program, self))
 	cmd.Env, cmd.Stdin, cmd.Stderr = append(os.Environ(), jobVariable+"=stdin"), bytes.NewReader(spec), os.Stderr
 	out, err := cmd.Output()
 	if err != nil {
@@ -111,6 +138,31 @@ func runChild(ctx context.Context) error {
 	}
 	o.PeakMemory = status.VmHWM
 	return json.NewEncoder(os.Stdout).Encode(o)
+}
+
+// watchMemory follows the peak memory of a process until the result is called. The
+// figure that wait gives would include the memory of the process that started it.
+func watchMemory(pid int) (peak func() uint64) {
+	stop, result := make(chan struct{}), make(chan uint64)
+	go func() {
+		var most uint64
+		for tick := time.Tick(20 * time.Millisecond); ; {
+			select {
+			case <-stop:
+				result <- most
+				return
+			case <-tick:
+				if p, err := procfs.NewProc(pid); err == nil {
+					status, _ := p.NewStatus() // It is zero once the process has ended.
+					most = max(most, status.VmHWM)
+				}
+			}
+		}
+	}()
+	return func() uint64 {
+		close(stop)
+		return <-result
+	}
 }
 
 func cpuTime() (time.Duration, error) {

@@ -23,6 +23,8 @@ type engine struct {
 	series          string // a table of the numbers i from %d to %d
 	index           string // over the pending rows of table %[1]s, by the columns %[3]s, with the suffix %[2]s
 	analyze         string
+	// The targets: lastcall's share of the floor's rate, with integer keys and with random ones.
+	floorShare, uuidFloorShare float64
 }
 
 const partialIndex = "CREATE INDEX %[1]s_%[2]s ON %[1]s (%[3]s) WHERE done = 0"
@@ -32,16 +34,19 @@ var engines = map[string]engine{
 		name: "Postgres", kind: database.Postgres, intKey: "bigint", uuidKey: "uuid", uuid: "gen_random_uuid()",
 		series: "generate_series(%d, %d) AS n(i)",
 		index:  partialIndex, analyze: "VACUUM ANALYZE %s",
+		floorShare: 0.85, uuidFloorShare: 0.7,
 	},
 	"mariadb": {
 		name: "MariaDB", kind: database.MySQL, intKey: "bigint", uuidKey: "binary(16)", uuid: "unhex(md5(i))",
 		series: "(SELECT seq AS i FROM seq_%d_to_%d) n",
 		index:  "CREATE INDEX %[1]s_%[2]s ON %[1]s (done, %[3]s)", analyze: "ANALYZE TABLE %s",
+		floorShare: 0.65, uuidFloorShare: 0.5,
 	},
 	"sqlite": {
 		name: "SQLite", kind: database.SQLite, intKey: "integer", uuidKey: "text", uuid: "lower(hex(randomblob(16)))",
 		series: "(WITH RECURSIVE s(i) AS (VALUES (%d) UNION ALL SELECT i + 1 FROM s WHERE i < %d) SELECT i FROM s)",
 		index:  partialIndex, analyze: "ANALYZE %s",
+		floorShare: 0.5, uuidFloorShare: 0.5,
 	},
 }
 
@@ -107,6 +112,7 @@ type table struct {
 	name              string
 	finished, pending int
 	uuid, ordered     bool
+	divided           bool // into partitions
 }
 
 const (
@@ -137,7 +143,7 @@ func (s *scratch) create(ctx context.Context, t table) error {
 		statements = append(statements, s.insert(t, t.finished+1, t.pending, 0))
 	}
 	statements = append(statements, fmt.Sprintf(s.index, t.name, "pending", "id"))
-	if t.ordered {
+	if t.ordered || t.divided {
 		statements = append(statements, fmt.Sprintf(s.index, t.name, "groups", "grp, id"))
 	}
 	return s.execAll(ctx, append(statements, fmt.Sprintf(s.analyze, t.name))...)
@@ -145,12 +151,17 @@ func (s *scratch) create(ctx context.Context, t table) error {
 
 // insert returns the statement that adds n rows, numbered from first.
 func (s *scratch) insert(t table, first, n, done int) string {
+	return s.insertNotes(t, first, n, fmt.Sprint("i % ", groups), "'"+body+"'", done)
+}
+
+// insertNotes is insert with SQL, which may use the row's number i, for the group and the body.
+func (s *scratch) insertNotes(t table, first, n int, group, body string, done int) string {
 	key := "i"
 	if t.uuid {
 		key = s.uuid
 	}
-	return fmt.Sprintf("INSERT INTO %s (id, grp, body, done) SELECT %s, i %% %d, '%s', %d FROM %s",
-		t.name, key, groups, body, done, fmt.Sprintf(s.series, first, first+n-1))
+	return fmt.Sprintf("INSERT INTO %s (id, grp, body, done) SELECT %s, %s, %s, %d FROM %s",
+		t.name, key, group, body, done, fmt.Sprintf(s.series, first, first+n-1))
 }
 
 func (s *scratch) execAll(ctx context.Context, statements ...string) error {

@@ -100,7 +100,7 @@ func withIdlers(ctx context.Context, db *sql.DB, use func(context.Context, []idl
 	for i := range idleTasks {
 		handled := make(chan time.Time, 1)
 		t := task.New(task.Config[note]{
-			Name: idleTable(i), Source: source(db, idleTable(i), false), Workers: workers,
+			Name: idleTable(i), Source: source(db, idleTable(i), job{}), Workers: workers,
 			Handle: func(context.Context, task.Item[note]) error { handled <- time.Now(); return nil },
 		})
 		idlers, services = append(idlers, idler{t, handled}), append(services, t)

@@ -29,14 +29,24 @@ type scenario struct {
 var scenarios = []scenario{
 	{"plain", "the plain rate against the no-lease floor", (*bench).againstFloor},
 	{"river", "the plain rate against tuned River", (*bench).againstRiver},
+	{"pgx", "pgxtable against sqltable, on Postgres", (*bench).nativePgx},
 	{"large", "ten times the rows: rate, scaling and memory", (*bench).large},
 	{"finished", "a hundred times as many finished rows in the table", (*bench).finished},
 	{"dead", "half as many dead rows at the head", (*bench).dead},
-	{"uuid", "random keys", (*bench).uuid},
+	{"browse", "ten times as many dead rows: finding them, and the rate meanwhile", (*bench).browse},
+	{"history", "the rate with a history of every attempt", (*bench).history},
+	{"uuid", "random keys, against the floor on the same table", (*bench).uuid},
+	{"far", "a database 2 ms away", (*bench).far},
 	{"ordered", "ordered_by over 1,000 groups", (*bench).ordered},
+	{"per", "partitions: 1,000 of them, taking turns", (*bench).partitioned},
+	{"customers", "from insert to delivery for 1,000 customers, of whom a tenth are in trouble", (*bench).customers},
 	{"latency", "from insert to handler on an idle task", (*bench).latency},
+	{"notify", "from a commit in another process to the handler, against River, and what it costs producers", (*bench).notify},
+	{"transfers", "two-statement transfers in batches, against a hand-written loop", (*bench).transfers},
 	{"idle", "the processor time of ten idle tasks", (*bench).idle},
 	{"webhook", "the command against a bare HTTP client, on the last database of -db", (*bench).webhook},
+	{"rabbitmq", "the relay from Postgres against the plain rate and a bare client with confirms", (*bench).rabbitMQ},
+	{"kafka", "the same for Kafka, on a fake cluster", (*bench).kafka},
 	{"processes", "four processes against one, with a 10 ms handler", (*bench).processes},
 	{"pool", "package pool against pond, ants, conc, errgroup and a channel", (*bench).pools},
 }
@@ -46,7 +56,9 @@ type bench struct {
 	rounds, largeRounds, rows, riverSQLiteRows, jobs int
 	watch                                            time.Duration
 	databases                                        []engine
-	postgres, mariadb, dir, profiles                 string
+	postgres, mariadb, rabbitmq, dir, profiles       string
+	baseline                                         *baseline // nil without -against
+	programs                                         string    // a folder for what is built during the run
 
 	peakMemory uint64 // of any lastcall process that worked off a backlog
 	results    []result
@@ -71,6 +83,7 @@ func runScenarios(ctx context.Context) error {
 	var b bench
 	only := flag.String("run", "", "comma-separated scenarios (default all)")
 	databases := flag.String("db", "postgres,mariadb,sqlite", "comma-separated databases")
+	against := flag.String("against", "", "measure plain, uuid, ordered, transfers and webhook against this `commit`; \"released\" is the last release")
 	markdown := flag.String("md", "", "write the table to this Markdown `file`")
 	svg := flag.String("svg", "", "write the chart to this SVG `file`")
 	flag.IntVar(&b.rounds, "rounds", 3, "runs of each measurement; the median counts")
@@ -81,6 +94,7 @@ func runScenarios(ctx context.Context) error {
 	flag.DurationVar(&b.watch, "watch", 5*time.Second, "length of a four-process run; latency and idle runs take twice this")
 	flag.StringVar(&b.postgres, "postgres", "postgres://postgres@127.0.0.1:5432/postgres", "`URL` of a user who may create databases")
 	flag.StringVar(&b.mariadb, "mariadb", "mysql://root@127.0.0.1:3306/mysql", "`URL` of a user who may create databases")
+	flag.StringVar(&b.rabbitmq, "rabbitmq", "amqp://guest:guest@127.0.0.1:5672/", "`URL` of a user who may declare queues")
 	flag.StringVar(&b.dir, "dir", os.TempDir(), "`folder` for SQLite files; a RAM disk makes commits unfairly cheap")
 	flag.StringVar(&b.profiles, "cpuprofile", "", "write a CPU profile of each lastcall measurement into this `folder`")
 	flag.Usage = usage
@@ -99,10 +113,23 @@ func runScenarios(ctx context.Context) error {
 		}
 		b.databases = append(b.databases, e)
 	}
-	chosen, err := choose(*only)
+	offered := scenarios
+	if *against != "" {
+		offered = comparisons
+	}
+	chosen, err := choose(offered, *only)
 	if err != nil {
 		return err
 	}
+	if *against != "" {
+		if b.baseline, err = findBaseline(ctx, *against); err != nil {
+			return err
+		}
+	}
+	if b.programs, err = os.MkdirTemp("", "lastcall-bench-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(b.programs)
 	if b.profiles != "" {
 		if err := os.MkdirAll(b.profiles, 0o755); err != nil {
 			return err
@@ -137,17 +164,17 @@ func runScenarios(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-func choose(names string) ([]scenario, error) {
+func choose(offered []scenario, names string) ([]scenario, error) {
 	if names == "" {
-		return scenarios, nil
+		return offered, nil
 	}
 	var chosen []scenario
 	for name := range strings.SplitSeq(names, ",") {
-		i := slices.IndexFunc(scenarios, func(s scenario) bool { return s.name == name })
+		i := slices.IndexFunc(offered, func(s scenario) bool { return s.name == name })
 		if i < 0 {
-			return nil, fmt.Errorf("there is no scenario %q; -h lists them", name)
+			return nil, fmt.Errorf("there is no scenario %q; -h lists them, and those that -against takes", name)
 		}
-		chosen = append(chosen, scenarios[i])
+		chosen = append(chosen, offered[i])
 	}
 	return chosen, nil
 }

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
@@ -23,7 +22,7 @@ import (
 
 func (b *bench) againstRiver(ctx context.Context) error {
 	return b.eachEngine(func(e engine) error {
-		jobs, want := b.rows, 3.0
+		jobs, want := b.rows, 5.0
 		switch e.kind {
 		case database.MySQL:
 			return nil // River has no driver for it
@@ -62,12 +61,7 @@ func drainRiver(ctx context.Context, db *sql.DB, j job) (outcome, error) {
 		db.SetMaxOpenConns(1)
 		return timeRiver(ctx, db, riversqlite.New(db), j.Rows)
 	}
-	cfg, err := pgxpool.ParseConfig(j.Database)
-	if err != nil {
-		return outcome{}, err
-	}
-	cfg.MaxConns = int32(db.Stats().MaxOpenConnections)
-	conns, err := pgxpool.NewWithConfig(ctx, cfg)
+	conns, err := poolLike(ctx, db, j.Database)
 	if err != nil {
 		return outcome{}, err
 	}

@@ -31,15 +31,11 @@ tasks:
 `
 
 func (b *bench) webhook(ctx context.Context) error {
-	dir, err := os.MkdirTemp("", "lastcall-bench-")
+	command, err := b.build(ctx, filepath.Join("..", "cmd", "lastcall"), "lastcall")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
-	command, config := filepath.Join(dir, "lastcall"), filepath.Join(dir, "lastcall.yaml")
-	if out, err := exec.CommandContext(ctx, "go", "build", "-C", "..", "-o", command, "./cmd/lastcall").CombinedOutput(); err != nil {
-		return fmt.Errorf("building the command (run the benchmark from its own folder): %w\n%s", err, out)
-	}
+	config := filepath.Join(b.programs, "lastcall.yaml")
 
 	var received atomic.Int64
 	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -68,13 +64,23 @@ func (b *bench) webhook(ctx context.Context) error {
 			return rate, err
 		}
 	}
-	rates, err := medians(b.rounds,
-		measure(func(s *scratch) (outcome, error) { return b.runCommand(ctx, s, command, config) }),
-		measure(func(s *scratch) (outcome, error) {
-			return s.run(ctx, job{Role: "post", Rows: b.rows, Receiver: receiver.URL})
-		}))
+	throughCommand := func(command string) func() (float64, error) {
+		return measure(func(s *scratch) (outcome, error) { return b.runCommand(ctx, s, command, config) })
+	}
+	peer, want := "bare Go client", 0.6
+	measurePeer := measure(func(s *scratch) (outcome, error) {
+		return s.run(ctx, job{Role: "post", Rows: b.rows, Receiver: receiver.URL})
+	})
+	if b.baseline != nil {
+		theirs, err := b.build(ctx, filepath.Join(b.baseline.tree, "cmd", "lastcall"), "baseline-lastcall")
+		if err != nil {
+			return err
+		}
+		peer, want, measurePeer = b.baseline.name, keepUp, throughCommand(theirs)
+	}
+	rates, err := medians(b.rounds, throughCommand(command), measurePeer)
 	if err == nil {
-		b.recordRates(e.name+", webhook through the command", rates[0], "bare Go client", rates[1], 0.6)
+		b.recordRates(e.name+", webhook through the command", rates[0], peer, rates[1], want)
 	}
 	return err
 }
@@ -86,11 +92,18 @@ func (b *bench) runCommand(ctx context.Context, s *scratch, command, config stri
 	}
 	cmd := exec.CommandContext(ctx, command, "run", "--until-empty", config)
 	cmd.Env = append(os.Environ(), "BENCH_DATABASE="+s.url)
+	var out bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &out, &out
 	began := time.Now()
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return outcome{}, fmt.Errorf("lastcall run: %w\n%s", err, out)
+	if err := cmd.Start(); err != nil {
+		return outcome{}, err
 	}
-	o := outcome{Began: began, Ended: time.Now(), Handled: b.rows}
+	peak := watchMemory(cmd.Process.Pid)
+	err := cmd.Wait()
+	o := outcome{Began: began, Ended: time.Now(), Handled: b.rows, PeakMemory: peak()}
+	if err != nil {
+		return o, fmt.Errorf("lastcall run: %w\n%s", err, &out)
+	}
 	return o, s.expect(ctx, 0, notes, "done = 0")
 }
 
@@ -103,8 +116,7 @@ func postBare(ctx context.Context, _ *sql.DB, j job) (outcome, error) {
 	for range workers {
 		g.Go(func() error {
 			for id := next.Add(1); id <= int64(j.Rows); id = next.Add(1) {
-				row := fmt.Appendf(nil, `{"id":%d,"grp":%d,"body":%q,"done":0}`, id, id%groups, body)
-				if err := post(ctx, client, j.Receiver, row); err != nil {
+				if err := post(ctx, client, j.Receiver, bareRow(int(id))); err != nil {
 					return err
 				}
 				sent.Add(1)

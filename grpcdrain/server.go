@@ -28,6 +28,7 @@ import (
 	"time"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/fault"
 	"github.com/lastcall/lastcall/internal/listen"
 	"github.com/lastcall/lastcall/internal/scope"
 	"github.com/lastcall/lastcall/internal/trait"
@@ -149,7 +150,7 @@ func (s *Server) Run(ctx context.Context) error {
 	served := spawn(func() { serveErr = s.cfg.Server.Serve(conns) })
 	sc, bound := scope.From(ctx), ln.Addr()
 	s.addr.Store(&bound)
-	sc.Logger.Info("listening", "addr", bound.String())
+	sc.Logger.Info("listening", "addr", bound.String(), "address", bound.String())
 	sc.Ready()
 
 	var failure error
@@ -201,25 +202,20 @@ func (s *Server) stop(work context.Context, sc *scope.Scope, conns *tracker) err
 }
 
 func (cfg Config) validate() error {
-	var faults []error
-	fault := func(field, problem string) {
-		faults = append(faults, &lastcall.ConfigError{Field: field, Problem: problem})
-	}
+	var faults fault.List
 	if cfg.Server == nil {
-		fault("Server", "is nil; give a *grpc.Server")
+		faults.Add("Server", "is nil; give a *grpc.Server")
 	}
 	if cfg.Listener == nil {
-		if err := listen.CheckAddr(cfg.Addr); err != nil {
-			fault("Addr", err.Error())
-		}
+		faults.Check("Addr", listen.CheckAddr(cfg.Addr))
 		if cfg.Inherited {
-			fault("Inherited", "is set without a Listener; pass the inherited one")
+			faults.Add("Inherited", "is set without a Listener; pass the inherited one")
 		}
 	}
 	if cfg.Quiet < 0 {
-		fault("Quiet", fmt.Sprintf("is %v; use a positive duration, or 0 for 1s", cfg.Quiet))
+		faults.Add("Quiet", "is %v; use a positive duration, or 0 for 1s", cfg.Quiet)
 	}
-	return errors.Join(faults...)
+	return faults.Err()
 }
 
 // spawn runs fn on a goroutine that can be left behind. The channel closes when fn returns.

@@ -5,6 +5,9 @@
 //
 //   - Anywhere: SIGTERM or SIGINT stops the app, a second signal aborts its work,
 //     and a third exits at once with code 3.
+//   - On Unix: SIGHUP stops the app if the process's terminal has gone. Otherwise it
+//     reloads an app that has [lastcall.App.OnReload]. For any other app it is only
+//     logged, and under nohup it stays ignored.
 //   - Under systemd: it reports readiness, status and the stop, extends the
 //     start and stop timeouts, and feeds the watchdog. A crash ends in SIGABRT, as
 //     with GOTRACEBACK=crash, because exit code 2 means a bad configuration.

@@ -72,11 +72,13 @@ func ExampleUnit_Systemd() {
 	// User=shop
 	// # Only the main process gets SIGTERM, so that it can stop its children in order.
 	// KillMode=mixed
+	// # A child that the kernel kills for memory is a failure of that child alone.
+	// OOMPolicy=continue
 	// TimeoutStopSec=45
 	// WatchdogSec=45
 	// Restart=on-failure
 	// RestartSec=5
-	// # 2 is a bad configuration, and 3 a requested stop that cut work off.
+	// # 2 is a bad configuration, and 3 a requested stop that failed or cut work off.
 	// RestartPreventExitStatus=2 3
 	//
 	// [Install]

@@ -24,7 +24,7 @@ const (
 
 // Main runs app until it has stopped, prints its error if it has one, and exits
 // the process with the [ExitCode]. Deferred calls do not run: add cleanup to the
-// app with [lastcall.Closer] or [lastcall.OnStop], or use [Run].
+// app with [lastcall.Closer], [lastcall.Defer] or [lastcall.OnStop], or use [Run].
 func Main(app *lastcall.App) {
 	err := Run(func(_ context.Context, serve func(*lastcall.App) error) error { return serve(app) })
 	if err != nil {
@@ -54,12 +54,14 @@ func Run(main func(ctx context.Context, serve func(*lastcall.App) error) error) 
 	brokenPipe := make(chan os.Signal, 1)
 	signal.Notify(brokenPipe, syscall.SIGPIPE)
 	defer signal.Stop(brokenPipe)
+	answerHangups := s.catchHangups()
 
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
 	alive, done := context.WithCancel(context.Background())
 	defer done()
 	helpers.Go(func() { s.obey(alive, signals) })
+	helpers.Go(func() { answerHangups(alive) })
 	helpers.Go(func() { proc.Reap(alive) })
 
 	return underManager(s, func() error { return main(s.ctx, s.serve) })
@@ -67,10 +69,16 @@ func Run(main func(ctx context.Context, serve func(*lastcall.App) error) error) 
 
 // ExitCode returns the exit code for an error from [Run] or [lastcall.App.Run]:
 // 0 for nil, 2 for [lastcall.ErrConfig], 3 for [lastcall.ErrCutOff], and otherwise 1.
+//
+// Under systemd, a failure in a stop that was asked for through the admin routes
+// gives 3 as well, because systemd would answer 1 by starting the service again.
 func ExitCode(err error) int {
+	_, final := errors.AsType[finalFailure](err)
 	switch {
 	case err == nil:
 		return 0
+	case final:
+		return exitCutOff
 	case errors.Is(err, lastcall.ErrConfig):
 		return exitConfig
 	case errors.Is(err, lastcall.ErrCutOff):
@@ -78,6 +86,11 @@ func ExitCode(err error) int {
 	}
 	return exitFailure
 }
+
+// A finalFailure is one after which the service must stay stopped.
+type finalFailure struct{ error }
+
+func (f finalFailure) Unwrap() error { return f.error }
 
 // obey answers signals until ctx ends. Only signals are counted: a SIGTERM that
 // follows a stop asked for some other way, as after a preStop hook, is the first.

@@ -86,6 +86,8 @@ func (m systemd) uninstall(name string) error {
 	if err := m.run("disable", "--now", name); err != nil {
 		return err
 	}
+	// A failed unit stays listed even without its file. The call fails for one that is not loaded.
+	_ = m.run("reset-failed", name)
 	if err := os.Remove(path); err != nil {
 		return explainFileError(err)
 	}

@@ -44,7 +44,7 @@ func TestInstallThenUninstall(t *testing.T) {
 	if err := m.uninstall("shop"); err != nil || installed(m) != 0 {
 		t.Fatal(err)
 	}
-	if want := "cat shop.service;daemon-reload;enable shop.service;disable --now shop.service;daemon-reload;"; calls() != want {
+	if want := "cat shop.service;daemon-reload;enable shop.service;disable --now shop.service;reset-failed shop.service;daemon-reload;"; calls() != want {
 		t.Errorf("got %q, want %q", calls(), want)
 	}
 	if err := m.uninstall("shop"); !errors.Is(err, errNotInstalled) {

@@ -12,7 +12,10 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/printable"
 	"github.com/lastcall/lastcall/internal/scope"
+	"github.com/lastcall/lastcall/internal/services"
+	"github.com/lastcall/lastcall/task"
 )
 
 // maxStatusBytes keeps a message well inside the 4,096 bytes that systemd reads.
@@ -41,6 +44,9 @@ func underManager(s *session, main func() error) error {
 		<-quiet
 		n.conclude(err)
 	})
+	if ExitCode(err) == exitFailure && s.stoppedByAdmin() {
+		return finalFailure{err}
+	}
 	return err
 }
 
@@ -54,9 +60,10 @@ type notifier struct {
 
 // report is called only while the app answers, which is what the watchdog vouches for.
 func (n *notifier) report(status lastcall.Status) {
+	line := describe(status, n.tasks())
 	var lines []string
 	if !n.ready && n.started() { // even if it is stopping by now, as after a short job
-		n.send(once(&n.ready, daemon.SdNotifyReady), describe(status))
+		n.send(once(&n.ready, daemon.SdNotifyReady), line)
 	}
 	switch {
 	case status.Stop != nil:
@@ -66,16 +73,27 @@ func (n *notifier) report(status lastcall.Status) {
 		}
 	case status.State == lastcall.StateStarting: // which the app's StartTimeout bounds
 		lines = append(lines, extend(margin))
+	case status.State == lastcall.StateNew && n.session.ctx.Err() == nil: // work before the app, such as a setup script
+		lines = append(lines, extend(margin))
 	}
 	if n.watchdog {
 		lines = append(lines, daemon.SdNotifyWatchdog)
 	}
-	n.send(lines, describe(status))
+	n.send(lines, line)
 }
 
 func (n *notifier) started() bool {
 	app := n.session.current()
 	return app != nil && scope.Closed(app.Started())
+}
+
+func (n *notifier) tasks() (stats []task.Stats) {
+	if app := n.session.current(); app != nil {
+		for _, t := range services.Of[*task.Task](app) {
+			stats = append(stats, t.Stats())
+		}
+	}
+	return stats
 }
 
 // conclude leaves the outcome where systemctl status shows it.
@@ -93,7 +111,7 @@ func (n *notifier) conclude(err error) {
 func (n *notifier) send(lines []string, status string) {
 	if status != n.status {
 		n.status = status
-		status = strings.Join(strings.Fields(status), " ") // a newline would start another assignment
+		status = printable.Line(strings.Join(strings.Fields(status), " ")) // a newline would start another assignment
 		lines = append(lines, "STATUS="+strings.ToValidUTF8(status[:min(len(status), maxStatusBytes)], ""))
 	}
 	if len(lines) > 0 {
@@ -111,8 +129,25 @@ func once(said *bool, line string) []string {
 
 func extend(d time.Duration) string { return fmt.Sprintf("EXTEND_TIMEOUT_USEC=%d", d.Microseconds()) }
 
-// describe puts a status in one line, such as "draining: push (3 in flight)".
-func describe(status lastcall.Status) string {
+// describe puts a status in one line, with the stalls first.
+func describe(status lastcall.Status, tasks []task.Stats) string {
+	// A long detail must leave room for the other stalls.
+	const maxDetail = 200
+	var parts []string
+	for _, t := range tasks {
+		if stall := t.Stall; stall != nil {
+			since := stall.Since.Local().Format(time.DateTime)
+			parts = append(parts, fmt.Sprintf("%s is stalled (%s) since %s: %.*s", t.Name, stall.Cause, since, maxDetail, stall.Detail))
+		}
+	}
+	if status.ReloadError != "" {
+		parts = append(parts, fmt.Sprintf("the last reload failed: %.*s", maxDetail, status.ReloadError))
+	}
+	return strings.Join(append(parts, describeWork(status)), "; ")
+}
+
+// describeWork gives a line such as "draining: push (3 in flight)".
+func describeWork(status lastcall.Status) string {
 	var busy []string
 	var finished int64
 	for _, phase := range status.Phases {
@@ -125,6 +160,9 @@ func describe(status lastcall.Status) string {
 				busy = append(busy, service.Name)
 			}
 		}
+	}
+	if status.State == lastcall.StateNew {
+		return "preparing to start"
 	}
 	line := strings.ReplaceAll(string(status.State), "_", " ")
 	if finished > 0 {

@@ -104,11 +104,11 @@ func (h *handler) Execute(args []string, requests <-chan svc.ChangeRequest, chan
 func (h *handler) reportProgress(done <-chan struct{}, source string, changes chan<- svc.Status) {
 	var last svc.Status
 	h.session.watch(done, pulse, func(status lastcall.Status) {
-		// Controls are accepted while starting too: a start-up that waits for its database must be stoppable.
-		next := svc.Status{State: svc.StartPending, Accepts: accepted, WaitHint: uint32(waitHint.Milliseconds())}
+		// The documentation of SetServiceStatus forbids accepting controls while starting.
+		next := svc.Status{State: svc.StartPending, WaitHint: uint32(waitHint.Milliseconds())}
 		switch {
 		case status.Stop != nil || h.session.ctx.Err() != nil:
-			next.State, next.Accepts = svc.StopPending, 0
+			next.State = svc.StopPending
 		case status.Ready && last.State == svc.Running:
 			return
 		case status.Ready:
@@ -129,7 +129,8 @@ func (h *handler) reportProgress(done <-chan struct{}, source string, changes ch
 // recovery actions, so a stop that someone asked for must give 0, or the service
 // would come back by itself. The event log has the true code.
 func (h *handler) serviceExitCode(err error) uint32 {
-	if code := ExitCode(err); code != exitCutOff && h.session.ctx.Err() == nil {
+	asked := h.session.ctx.Err() != nil || h.session.stoppedByAdmin()
+	if code := ExitCode(err); code != exitCutOff && !asked {
 		return uint32(code)
 	}
 	return 0

@@ -22,6 +22,9 @@ func execute(t *testing.T, request svc.Cmd, stop func(changes <-chan svc.Status)
 	app := lastcall.New(lastcall.Config{Logger: slog.New(slog.DiscardHandler)})
 	app.Add(lastcall.Func("worker", func(ctx context.Context) error {
 		for status := range changes {
+			if status.State == svc.StartPending && status.Accepts != 0 {
+				t.Errorf("controls are accepted while starting: %+v", status)
+			}
 			if status.State == svc.Running && status.Accepts == svc.AcceptStop|svc.AcceptPreShutdown|svc.AcceptShutdown {
 				break
 			}

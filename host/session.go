@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/scope"
 )
 
 const (
@@ -17,8 +19,8 @@ const (
 	margin = 5 * time.Second
 	// pulse is how often a manager hears of progress.
 	pulse = 500 * time.Millisecond
-	// patience bounds a last write to something that may never read it.
-	patience = 500 * time.Millisecond
+	// lastWriteLimit bounds a last write to something that may never read it.
+	lastWriteLimit = 500 * time.Millisecond
 )
 
 // A session carries the system's requests to an app that may not exist yet, and
@@ -90,6 +92,12 @@ func (s *session) current() *lastcall.App {
 	return s.app
 }
 
+// stoppedByAdmin reports whether the stop was asked for through the admin routes.
+func (s *session) stoppedByAdmin() bool {
+	app := s.current()
+	return app != nil && strings.HasPrefix(app.Report().Reason, scope.ShutdownRequest)
+}
+
 // watch calls report with the app's status at once, at each change of state, and
 // at every interval, until done is closed. Before there is an app the state is new.
 func (s *session) watch(done <-chan struct{}, interval time.Duration, report func(lastcall.Status)) {
@@ -116,7 +124,7 @@ func (s *session) watch(done <-chan struct{}, interval time.Duration, report fun
 	}
 }
 
-// briefly runs f, but gives up waiting for it after patience.
+// briefly runs f, but gives up waiting for it after lastWriteLimit.
 func briefly(f func()) {
 	done := make(chan struct{})
 	go func() {
@@ -125,7 +133,7 @@ func briefly(f func()) {
 	}()
 	select {
 	case <-done:
-	case <-time.After(patience):
+	case <-time.After(lastWriteLimit):
 	}
 }
 

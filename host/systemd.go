@@ -15,6 +15,9 @@ import (
 // unitHeader marks the files that Uninstall may remove.
 const unitHeader = "# Written by lastcall."
 
+// reloadCommand uses the shell's own kill, since a small system has no /bin/kill.
+const reloadCommand = "/bin/sh -c 'kill -HUP $MAINPID'"
+
 // leastWatchdog keeps a short budget from turning a busy moment into a restart.
 const leastWatchdog = 30 * time.Second
 
@@ -57,13 +60,17 @@ func (u Unit) Systemd() (string, error) {
 	set("Description", cmp.Or(u.Description, u.DisplayName))
 	b.WriteString("Wants=network-online.target\nAfter=network-online.target\n\n[Service]\nType=notify\n")
 	set("ExecStart", strings.Join(command, " "))
+	if u.Reload {
+		set("ExecReload", reloadCommand)
+	}
 	set("WorkingDirectory", u.Dir)
 	set("User", u.User)
 	b.WriteString("# Only the main process gets SIGTERM, so that it can stop its children in order.\nKillMode=mixed\n")
+	b.WriteString("# A child that the kernel kills for memory is a failure of that child alone.\nOOMPolicy=continue\n")
 	set("TimeoutStopSec", seconds(u.stopTimeout()))
 	set("WatchdogSec", seconds(max(u.stopTimeout(), leastWatchdog)))
 	b.WriteString("Restart=on-failure\nRestartSec=5\n")
-	b.WriteString("# 2 is a bad configuration, and 3 a requested stop that cut work off.\nRestartPreventExitStatus=2 3\n")
+	b.WriteString("# 2 is a bad configuration, and 3 a requested stop that failed or cut work off.\nRestartPreventExitStatus=2 3\n")
 	b.WriteString("\n[Install]\nWantedBy=multi-user.target\n")
 	return b.String(), nil
 }

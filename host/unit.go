@@ -12,6 +12,8 @@ import (
 	"unicode"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/account"
+	"github.com/lastcall/lastcall/internal/fault"
 	"github.com/lastcall/lastcall/internal/proc"
 )
 
@@ -38,6 +40,8 @@ type Unit struct {
 	// Budget is the app's [lastcall.Config.Budget], with the same default. The
 	// manager is told to wait 5 s longer.
 	Budget time.Duration
+	// Reload says that the app has [lastcall.App.OnReload], so that systemctl reload may send it SIGHUP.
+	Reload bool
 }
 
 // StartMode says whether a service starts at boot.
@@ -53,7 +57,8 @@ const (
 // Install registers u with systemd or the Windows service manager, without
 // starting it. The service is restarted after a failure. Install needs root or
 // an administrator, refuses to replace a service, and leaves nothing behind if
-// it fails. Faults in u match [lastcall.ErrConfig].
+// it fails. Faults in u match [lastcall.ErrConfig]. Under systemd they include
+// a User who cannot run Executable or enter Dir.
 func Install(u Unit) error {
 	u, err := u.complete(checkInstalledName)
 	if err != nil {
@@ -66,10 +71,22 @@ func Install(u Unit) error {
 		return &lastcall.ConfigError{Field: "Executable", Problem: u.Executable +
 			" is a temporary file of go run: build the program, put it where it will stay, and install from there"}
 	}
+	if err := u.checkAccess(); err != nil {
+		return err
+	}
 	if err := install(u); err != nil {
 		return fmt.Errorf("cannot install the service %s: %w", u.Name, err)
 	}
 	return nil
+}
+
+// checkAccess refuses an account that could not even start the program.
+func (u Unit) checkAccess() error {
+	var faults fault.List
+	runner := account.Find(u.User)
+	faults.Check("User", runner.Check(account.Run, u.Executable))
+	faults.Check("User", runner.Check(account.Enter, u.Dir))
+	return faults.Err()
 }
 
 // Uninstall stops the named service, waits for it, and removes it.
@@ -90,34 +107,31 @@ var (
 
 // complete fills in u's defaults and returns its faults.
 func (u Unit) complete(checkName func(string) error) (Unit, error) {
-	var faults []error
-	fault := func(field, format string, args ...any) {
-		faults = append(faults, &lastcall.ConfigError{Field: field, Problem: fmt.Sprintf(format, args...)})
-	}
+	var faults fault.List
 	if err := checkName(u.Name); err != nil {
-		fault("Name", "%v", err)
+		faults.Add("Name", "%v", err)
 	}
 	if u.Start = cmp.Or(u.Start, StartAuto); !slices.Contains([]StartMode{StartAuto, StartDelayed, StartManual}, u.Start) {
-		fault("Start", "%q is not a start mode: use auto, delayed or manual", u.Start)
+		faults.Add("Start", "%q is not a start mode: use auto, delayed or manual", u.Start)
 	}
 	if u.Budget < 0 {
-		fault("Budget", "%v is negative: give the app's budget, or none for the default", u.Budget)
+		faults.Add("Budget", "%v is negative: give the app's budget, or none for the default", u.Budget)
 	}
 	u.Budget = time.Duration(lastcall.New(lastcall.Config{Budget: u.Budget}).Status().Budget)
 	if u.Executable == "" {
 		var err error
 		if u.Executable, err = os.Executable(); err != nil {
-			fault("Executable", "this program's path is unknown (%v): set it", err)
+			faults.Add("Executable", "this program's path is unknown (%v): set it", err)
 		}
 	}
 	for _, f := range []struct{ field, path string }{{"Executable", u.Executable}, {"Dir", u.Dir}} {
 		if f.path != "" && !filepath.IsAbs(f.path) && f.path[0] != '/' || strings.ContainsFunc(f.path, unicode.IsControl) {
-			fault(f.field, "%q must be an absolute path, without control characters", f.path)
+			faults.Add(f.field, "%q must be an absolute path, without control characters", f.path)
 		}
 	}
 	u.DisplayName = strings.Join(strings.Fields(cmp.Or(u.DisplayName, u.Name)), " ")
 	u.Description = strings.Join(strings.Fields(u.Description), " ")
-	return u, errors.Join(faults...)
+	return u, faults.Err()
 }
 
 // stopTimeout is how long the manager should wait, in whole seconds.

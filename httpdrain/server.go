@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/fault"
 	"github.com/lastcall/lastcall/internal/listen"
 	"github.com/lastcall/lastcall/internal/scope"
 	"github.com/lastcall/lastcall/internal/trait"
@@ -110,33 +110,28 @@ func (s *Server) Run(ctx context.Context) error {
 	return r.serve(ctx, func() {
 		bound := ln.Addr()
 		s.addr.Store(&bound)
-		sc.Logger.Info("listening", "addr", bound.String(), "tls", secure)
+		sc.Logger.Info("listening", "addr", bound.String(), "address", bound.String(), "tls", secure)
 		sc.Ready()
 	})
 }
 
 func (cfg Config) validate() error {
-	var faults []error
-	fault := func(field, problem string) {
-		faults = append(faults, &lastcall.ConfigError{Field: field, Problem: problem})
-	}
+	var faults fault.List
 	if cfg.Server == nil {
-		fault("Server", "is nil; give an *http.Server with the address and the handler")
+		faults.Add("Server", "is nil; give an *http.Server with the address and the handler")
 	} else if cfg.Listener == nil && cfg.Server.Addr != "" {
-		if err := listen.CheckAddr(cfg.Server.Addr); err != nil {
-			fault("Server.Addr", err.Error())
-		}
+		faults.Check("Server.Addr", listen.CheckAddr(cfg.Server.Addr))
 	}
 	if cfg.Inherited && cfg.Listener == nil {
-		fault("Inherited", "is set without a Listener; pass the inherited one")
+		faults.Add("Inherited", "is set without a Listener; pass the inherited one")
 	}
 	if (cfg.CertFile == "") != (cfg.KeyFile == "") {
-		fault("CertFile", "and KeyFile go together; set both or neither")
+		faults.Add("CertFile", "and KeyFile go together; set both or neither")
 	}
 	if cfg.Quiet < 0 {
-		fault("Quiet", fmt.Sprintf("is %v; use a positive duration, or 0 for 1s", cfg.Quiet))
+		faults.Add("Quiet", "is %v; use a positive duration, or 0 for 1s", cfg.Quiet)
 	}
-	return errors.Join(faults...)
+	return faults.Err()
 }
 
 // server returns a copy of cfg.Server, and whether to serve it with TLS.

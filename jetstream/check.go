@@ -26,6 +26,9 @@ func (s *Source[T]) Check(ctx context.Context, taskName string) (found Findings[
 	if err != nil {
 		return found, err
 	}
+	if advice := b.ackLimitAdvice(); advice != "" {
+		found.Advice = append(found.Advice, advice)
+	}
 	if found.Backlog, err = b.Backlog(ctx); err != nil || found.Backlog.Pending == 0 {
 		return found, err
 	}

@@ -75,10 +75,8 @@ func (s *session[T]) Claim(ctx context.Context, demand task.Demand) (claimed tas
 	if demand.Alone {
 		return s.claimSuspect(ctx)
 	}
-	if conn := s.js.Conn(); conn.IsClosed() {
-		return claimed, task.Permanent(fmt.Errorf("%w: connect with nats.MaxReconnects(-1), and close only after the task has stopped", nats.ErrConnectionClosed))
-	} else if !conn.IsConnected() {
-		return claimed, nats.ErrDisconnected
+	if err := s.connected(); err != nil {
+		return claimed, err
 	}
 
 	asked := time.Now()
@@ -104,7 +102,9 @@ func (s *session[T]) Claim(ctx context.Context, demand task.Demand) (claimed tas
 	}
 	s.settleOrDrop(ctx, done)
 	claimed.Suspect = len(s.suspects) > 0
-	claimed.More = len(receipts) > 0
+	limit := lowAckLimit(s.consumer)
+	atLimit := limit > 0 && s.leases.count() >= limit
+	claimed.More = len(receipts) > 0 || atLimit
 	if demand.Verify && len(receipts) == 0 && err == nil {
 		var pending int64
 		pending, _, err = s.pending(ctx)
@@ -133,7 +133,11 @@ func (s *session[T]) fetch(ctx context.Context, demand task.Demand) (receipts []
 			return receipts, err
 		}
 	}
-	own, err := pull(ctx, s.consumer, room-len(receipts), func(*receipt) error { return nil })
+	room -= len(receipts)
+	if limit := lowAckLimit(s.consumer); limit > 0 {
+		room = min(room, max(1, limit-s.leases.count()))
+	}
+	own, err := pull(ctx, s.consumer, room, func(*receipt) error { return nil })
 	if len(own) > 0 {
 		s.recentSize /= 2
 	}
@@ -154,7 +158,7 @@ func pull(ctx context.Context, consumer natsjs.Consumer, n int, adapt func(*rece
 			err = fmt.Errorf("consumer %s of stream %s: %w", info.Name, info.Stream, err)
 		}
 	}()
-	batch, err := consumer.FetchNoWait(min(n, cmp.Or(info.Config.MaxRequestBatch, n)))
+	batch, err := request(consumer, min(n, cmp.Or(info.Config.MaxRequestBatch, n)))
 	if err != nil {
 		return nil, err
 	}
@@ -181,6 +185,20 @@ func pull(ctx context.Context, consumer natsjs.Consumer, n int, adapt func(*rece
 			receipts = append(receipts, r)
 		}
 	}
+}
+
+// request asks for n messages. The server never ends a request that max_ack_pending holds
+// up, and the client waits a second for it. So under a low limit the request expires instead.
+func request(consumer natsjs.Consumer, n int) (natsjs.MessageBatch, error) {
+	if lowAckLimit(consumer) == 0 {
+		return consumer.FetchNoWait(n)
+	}
+	// A request for one message ends as soon as that comes, so it can afford to wait for an acknowledgement.
+	wait := 20 * time.Millisecond
+	if n == 1 {
+		wait = fetchGrace / 2
+	}
+	return consumer.Fetch(n, natsjs.FetchMaxWait(min(wait, cmp.Or(consumer.CachedInfo().Config.MaxRequestExpires, wait))))
 }
 
 // revive turns the delivery of a retry record into one of the message it describes.

@@ -7,16 +7,16 @@ import (
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
-	"github.com/lastcall/lastcall/internal/sourcetest"
 	"github.com/lastcall/lastcall/jetstream"
 	"github.com/lastcall/lastcall/task"
+	"github.com/lastcall/lastcall/task/tasktest"
 )
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	sourcetest.Run(t, func(t *testing.T) sourcetest.Fixture[int] {
+	tasktest.TestSource(t, func(t *testing.T) tasktest.Fixture[int] {
 		s := newStream(t, natsjs.StreamConfig{})
-		return sourcetest.Fixture[int]{
+		return tasktest.Fixture[int]{
 			Durable: true,
 			Source: func() task.Source[int] {
 				return jetstream.New[int](connect(t), jetstream.Config{Stream: s.name, Lease: 2 * time.Second})

@@ -94,6 +94,16 @@ func (k *leases) release(r *receipt) {
 	}
 }
 
+// count returns how many messages are held.
+func (k *leases) count() (n int) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for c := range k.live {
+		n += len(c.held)
+	}
+	return n
+}
+
 // lapsed reports whether r may belong to someone else by now.
 func (k *leases) lapsed(r *receipt) bool {
 	k.mu.Lock()

@@ -25,8 +25,8 @@ const (
 //
 // The delivery id is the message id, so the stream drops a repeat that comes
 // within its duplicate window. A lost connection or leader is waited for, up to
-// 15 seconds, before it costs an attempt. A message that is too large, or whose
-// subject is invalid, is dead at once.
+// 15 seconds, and is then reported with [task.Unavailable]. A message that is
+// too large, or whose subject is invalid, is dead at once.
 func Publish[T any](js natsjs.JetStream, message func(task.Item[T]) (*nats.Msg, error)) func(context.Context, task.Item[T]) error {
 	return func(ctx context.Context, item task.Item[T]) error {
 		made, err := message(item)
@@ -51,7 +51,9 @@ func Publish[T any](js natsjs.JetStream, message func(task.Item[T]) (*nats.Msg, 
 		case errors.Is(err, nats.ErrMaxPayload), errors.Is(err, nats.ErrBadSubject), apiCode(err) == errCodeMessageTooLarge:
 			return task.Permanent(fmt.Errorf("publishing %d bytes to %q: %w", len(msg.Data), msg.Subject, err))
 		case errors.Is(err, natsjs.ErrNoStreamResponse):
-			return fmt.Errorf("publishing to %q: no stream stores this subject, or the stream has no leader: %w", msg.Subject, err)
+			return task.Unavailable(fmt.Errorf("publishing to %q: no stream stores this subject, or the stream has no leader: %w", msg.Subject, err))
+		case isOutage(err):
+			return task.Unavailable(fmt.Errorf("publishing to %q: %w", msg.Subject, err))
 		}
 		return fmt.Errorf("publishing to %q: %w", msg.Subject, err)
 	}

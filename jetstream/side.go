@@ -11,6 +11,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	natsjs "github.com/nats-io/nats.go/jetstream"
+
+	"github.com/lastcall/lastcall/internal/fault"
 )
 
 // The side stream keeps the latest record on each subject, which is
@@ -88,7 +90,7 @@ func openSide(ctx context.Context, b *binding, create bool) (*side, error) {
 			Placement:         source.Placement,
 		})
 		if apiCode(err) != 0 && !isOutage(err) {
-			return nil, fault("Stream", "the server would not create side stream %s: %v; create it yourself, with the subject %s>, one message per subject, "+
+			return nil, fault.New("Stream", "the server would not create side stream %s: %v; create it yourself, with the subject %s>, one message per subject, "+
 				"no age limit, and the discard policy new if it must have a size limit", s.name, err, s.prefix)
 		}
 	}
@@ -96,7 +98,7 @@ func openSide(ctx context.Context, b *binding, create bool) (*side, error) {
 		return nil, fmt.Errorf("side stream %s: %w", s.name, err)
 	}
 	if have := s.stream.CachedInfo().Config; !slices.Equal(have.Subjects, []string{s.prefix + ">"}) || have.MaxMsgsPerSubject != 1 {
-		return nil, fault("Consumer", "stream %s belongs to something else, or to a newer lastcall: upgrade, or name another consumer", s.name)
+		return nil, fault.New("Consumer", "stream %s belongs to something else, or to a newer lastcall: upgrade, or name another consumer", s.name)
 	}
 	if !create {
 		return s, nil

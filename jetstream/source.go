@@ -14,6 +14,7 @@ import (
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/fault"
 	"github.com/lastcall/lastcall/task"
 )
 
@@ -73,6 +74,9 @@ func (s *Source[T]) Open(ctx context.Context, opts task.OpenOptions) (task.Sessi
 	if err != nil {
 		return nil, err
 	}
+	if advice := b.ackLimitAdvice(); advice != "" && !opts.Inspect {
+		cmp.Or(opts.Logger, lastcall.Logger(ctx)).Warn(advice)
+	}
 	return &session[T]{binding: b, leases: keepLeases(s.js.Conn(), b.lease)}, nil
 }
 
@@ -96,24 +100,20 @@ func (s *Source[T]) connect(ctx context.Context, taskName string, create bool) (
 	return b, err
 }
 
-func fault(field, format string, args ...any) error {
-	return &lastcall.ConfigError{Field: field, Problem: fmt.Sprintf(format, args...)}
-}
-
 func (c Config) validate() error {
-	var faults []error
+	var faults fault.List
 	for _, f := range [][2]string{{"Stream", c.Stream}, {"Consumer", c.Consumer}} {
 		if f[1] == "" || strings.ContainsAny(f[1], ` .*>/\`) || strings.ContainsFunc(f[1], unicode.IsControl) {
-			faults = append(faults, fault(f[0], `%q cannot name a %s: give a name with no space and none of . * > / \`, f[1], strings.ToLower(f[0])))
+			faults.Add(f[0], `%q cannot name a %s: give a name with no space and none of . * > / \`, f[1], strings.ToLower(f[0]))
 		}
 	}
 	if c.Subject != "" && (strings.ContainsFunc(c.Subject, unicode.IsSpace) || slices.Contains(strings.Split(c.Subject, "."), "")) {
-		faults = append(faults, fault("Subject", "%q is not a subject: write words joined by dots, like orders.*", c.Subject))
+		faults.Add("Subject", "%q is not a subject: write words joined by dots, like orders.*", c.Subject)
 	}
 	if c.Lease != 0 && c.Lease < minLease {
-		faults = append(faults, fault("Lease", "%v is too short: give at least %v", c.Lease, minLease))
+		faults.Add("Lease", "%v is too short: give at least %v", c.Lease, minLease)
 	}
-	return errors.Join(faults...)
+	return faults.Err()
 }
 
 // A binding holds a task's handles on the server.
@@ -132,18 +132,21 @@ func bind(ctx context.Context, js natsjs.JetStream, cfg Config, create bool) (*b
 	var err error
 	switch b.stream, err = js.Stream(ctx, cfg.Stream); {
 	case errors.Is(err, natsjs.ErrStreamNotFound):
-		return nil, fault("Stream", "there is no stream %q: correct the name, or run: nats stream add %s", cfg.Stream, cfg.Stream)
-	case errors.Is(err, nats.ErrNoResponders), isDisabled(err):
-		return nil, fault("Stream", "JetStream is off for this server or account: start nats-server with -js")
+		return nil, fault.New("Stream", "there is no stream %q: correct the name, or run: nats stream add %s", cfg.Stream, cfg.Stream)
+	case errors.Is(err, nats.ErrNoResponders):
+		// A server that is still starting, or a leaf node that has yet to reach its hub, is silent too.
+		return nil, fmt.Errorf("JetStream does not answer (%w): it may still be starting; if it is off, start nats-server with -js", err)
+	case isDisabled(err):
+		return nil, fault.New("Stream", "JetStream is off for this server or account: start nats-server with -js")
 	case err != nil:
 		return nil, err
 	case b.stream.CachedInfo().Config.ConsumerLimits.InactiveThreshold > 0:
-		return nil, fault("Stream", "%q has the server delete inactive consumers, which would forget what is done: remove that consumer limit", cfg.Stream)
+		return nil, fault.New("Stream", "%q has the server delete inactive consumers, which would forget what is done: remove that consumer limit", cfg.Stream)
 	}
 
 	switch b.consumer, err = b.stream.Consumer(ctx, cfg.Consumer); {
 	case errors.Is(err, natsjs.ErrNotPullConsumer):
-		return nil, fault("Consumer", "%q is a push consumer: name a pull consumer, or a new one", cfg.Consumer)
+		return nil, fault.New("Consumer", "%q is a push consumer: name a pull consumer, or a new one", cfg.Consumer)
 	case errors.Is(err, natsjs.ErrConsumerNotFound) && create:
 		err = b.createConsumer(ctx)
 	case errors.Is(err, natsjs.ErrConsumerNotFound):
@@ -161,7 +164,7 @@ func bind(ctx context.Context, js natsjs.JetStream, cfg Config, create bool) (*b
 func (b *binding) createConsumer(ctx context.Context) (err error) {
 	b.consumer, err = putConsumer(ctx, b.stream, b.cfg.Consumer, b.cfg.Subject, b.lease)
 	if err != nil && apiCode(err) != 0 && !isOutage(err) {
-		return fault("Consumer", "the server would not create consumer %q: %v", b.cfg.Consumer, err)
+		return fault.New("Consumer", "the server would not create consumer %q: %v", b.cfg.Consumer, err)
 	}
 	return err
 }
@@ -178,14 +181,30 @@ func putConsumer(ctx context.Context, stream natsjs.Stream, name, subject string
 	return consumer, err
 }
 
+// lowAckLimit returns the consumer's max_ack_pending if that is under the server's default, or else 0.
+func lowAckLimit(consumer natsjs.Consumer) int {
+	const serverDefault = 1000
+	if limit := consumer.CachedInfo().Config.MaxAckPending; limit > 0 && limit < serverDefault {
+		return limit
+	}
+	return 0
+}
+
+// ackLimitAdvice returns "" unless the consumer exists and has a low limit on unacknowledged messages.
+func (b *binding) ackLimitAdvice() string {
+	if b.consumer == nil || lowAckLimit(b.consumer) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("consumer %q has max_ack_pending %d, so no more messages than that run or wait for a retry at once, in all processes together; "+
+		"to lift the limit, run: nats consumer edit %[3]s %[1]s --max-pending=-1", b.cfg.Consumer, lowAckLimit(b.consumer), b.cfg.Stream)
+}
+
 // adoptConsumer refuses the settings under which the server would drop messages.
 func (b *binding) adoptConsumer(ctx context.Context, update bool) (err error) {
 	have := b.consumer.CachedInfo().Config
-	var faults []error
+	var faults fault.List
 	refuse := func(bad bool, problem string) {
-		if bad {
-			faults = append(faults, fault("Consumer", "%q %s: change it, or name a new consumer", b.cfg.Consumer, problem))
-		}
+		faults.AddIf(bad, "Consumer", "%q %s: change it, or name a new consumer", b.cfg.Consumer, problem)
 	}
 	refuse(have.AckPolicy != natsjs.AckExplicitPolicy, "does not use explicit acks, so a kill would lose messages")
 	refuse(have.MaxDeliver > 0, "has a limit on deliveries, past which the server would drop a message unseen; it must be -1")
@@ -193,11 +212,11 @@ func (b *binding) adoptConsumer(ctx context.Context, update bool) (err error) {
 	refuse(have.InactiveThreshold > 0, "has an inactive threshold, after which the server would delete it and forget what is done")
 	refuse(have.HeadersOnly, "delivers only headers")
 	if b.cfg.Subject != "" && have.FilterSubject != b.cfg.Subject {
-		faults = append(faults, fault("Subject", "consumer %q exists with the filter %q: use that, or name a new consumer", b.cfg.Consumer, have.FilterSubject))
+		faults.Add("Subject", "consumer %q exists with the filter %q: use that, or name a new consumer", b.cfg.Consumer, have.FilterSubject)
 	}
 	b.lease = cmp.Or(b.cfg.Lease, have.AckWait)
 	if len(faults) > 0 || !update || have.AckWait == b.lease {
-		return errors.Join(faults...)
+		return faults.Err()
 	}
 	have.AckWait = b.lease
 	b.consumer, err = b.stream.CreateOrUpdateConsumer(ctx, have)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -352,5 +353,29 @@ func TestPublishStoresARepeatOnceAndGivesUpOnTheOversized(t *testing.T) {
 	dead := must(work.Dead(t.Context(), 10))
 	if stored := must(to.Info(t.Context())).State.Msgs; stored != 1 || len(dead) != 2 || dead[0].Attempts+dead[1].Attempts != 2 {
 		t.Errorf("%d stored; dead: %+v", stored, dead)
+	}
+}
+
+func TestALowLimitOnUnacknowledgedMessagesIsNamedAndCostsNoPauses(t *testing.T) {
+	t.Parallel()
+	for _, limit := range []int{1, 3} {
+		s := newStream(t, natsjs.StreamConfig{})
+		must(s.CreateConsumer(t.Context(), natsjs.ConsumerConfig{Durable: "work", MaxAckPending: limit}))
+		// At one round of the limit a second, these would outlast the test's patience.
+		count := 2 * limit * int(testenv.Patience/time.Second)
+		s.add(slices.Repeat([]string{"a"}, count)...)
+
+		found := must(jetstream.New[[]byte](s.js, jetstream.Config{Stream: s.name}).Check(t.Context(), "work"))
+		if want := fmt.Sprint("max_ack_pending ", limit); !strings.Contains(fmt.Sprint(found.Advice), want) {
+			t.Errorf("the advice %q does not name %s", found.Advice, want)
+		}
+		var calls atomic.Int64
+		_, err := drain(s, task.Config[[]byte]{Workers: 8, Handle: func(context.Context, task.Item[[]byte]) error {
+			calls.Add(1)
+			return nil
+		}})
+		if err != nil || calls.Load() != int64(count) {
+			t.Fatalf("with a limit of %d: %d calls for %d messages, %v", limit, calls.Load(), count, err)
+		}
 	}
 }

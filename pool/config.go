@@ -1,11 +1,9 @@
 package pool
 
 import (
-	"errors"
-	"fmt"
 	"runtime"
 
-	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/fault"
 )
 
 // Config describes a pool. The zero value is usable.
@@ -64,18 +62,15 @@ func (c Config) withDefaults() Config {
 }
 
 func (c Config) validate() error {
-	var faults []error
-	fault := func(field, format string, args ...any) {
-		faults = append(faults, &lastcall.ConfigError{Field: field, Problem: fmt.Sprintf(format, args...)})
-	}
+	var faults fault.List
 	if c.Workers < 0 {
-		fault("Workers", "is %d; use a positive number, or 0 for GOMAXPROCS", c.Workers)
+		faults.Add("Workers", "is %d; use a positive number, or 0 for GOMAXPROCS", c.Workers)
 	}
 	if c.Queue < NoQueue {
-		fault("Queue", "is %d; use a positive number, 0 for the default, or pool.NoQueue", c.Queue)
+		faults.Add("Queue", "is %d; use a positive number, 0 for the default, or pool.NoQueue", c.Queue)
 	}
 	if c.WhenFull < Block || c.WhenFull > RunInCaller {
-		fault("WhenFull", "is %d; use pool.Block, pool.Reject or pool.RunInCaller", c.WhenFull)
+		faults.Add("WhenFull", "is %d; use pool.Block, pool.Reject or pool.RunInCaller", c.WhenFull)
 	}
-	return errors.Join(faults...)
+	return faults.Err()
 }

@@ -2,7 +2,8 @@ package pool
 
 import (
 	"errors"
-	"fmt"
+
+	"github.com/lastcall/lastcall/internal/scope"
 )
 
 var (
@@ -25,7 +26,7 @@ type PanicError struct {
 	Stack []byte // where it happened
 }
 
-func (e *PanicError) Error() string { return fmt.Sprintf("panic: %v", e.Value) }
+func (e *PanicError) Error() string { return (*scope.PanicError)(e).Error() }
 
 // Unwrap returns Value if it is an error.
 func (e *PanicError) Unwrap() error {

@@ -20,7 +20,9 @@ type Pool struct {
 	terminated chan struct{}
 	lifetime   context.Context // of every job
 	cancel     context.CancelCauseFunc
-	waiters    sync.Pool // of *waiter, so that blocking allocates nothing
+	// stopEarlyJobs tells the jobs that started before Run that the app is stopping.
+	stopEarlyJobs context.CancelFunc
+	waiters       sync.Pool // of *waiter, so that blocking allocates nothing
 
 	// One lock orders every submission against the stop. That is why an
 	// accepted job is always either started or returned.
@@ -73,7 +75,7 @@ func New(cfg Config) *Pool {
 	}
 	p.limit = p.cfg.Workers + min(p.cfg.Queue, math.MaxInt-max(p.cfg.Workers, 0))
 	p.lifetime, p.cancel = context.WithCancelCause(context.Background())
-	p.env = &env{ctx: p.lifetime, ledger: new(scope.Ledger)}
+	p.env, p.stopEarlyJobs = earlyEnv(p.lifetime)
 	// Always: a hook may have submitted jobs before a start that then failed.
 	p.traits = trait.New(trait.Values{Always: true, Validate: func() error { return p.invalid }})
 	return p

@@ -13,6 +13,27 @@ type traits = trait.Set
 type env struct {
 	ctx    context.Context
 	ledger *scope.Ledger
+	// earlyStop stands in for the app's stop until Run is called. It is nil after that.
+	earlyStop context.Context
+}
+
+// earlyEnv returns the env of jobs that start before Run, or in a pool that is never run.
+// Their lastcall.Stopping is closed by the returned function, or when lifetime ends.
+func earlyEnv(lifetime context.Context) (*env, context.CancelFunc) {
+	earlyStop, stop := context.WithCancel(lifetime)
+	ctx := scope.WithStopping(lifetime, earlyStop.Done())
+	return &env{ctx: ctx, ledger: new(scope.Ledger), earlyStop: earlyStop}, stop
+}
+
+// withCancel returns the context of a job that has a future. Before Run the pool may be outside
+// any app, so cancelling the job closes its lastcall.Stopping too.
+func (e *env) withCancel(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	if e.earlyStop == nil {
+		return ctx, cancel
+	}
+	stopping, stop := context.WithCancel(e.earlyStop)
+	return scope.WithStopping(ctx, stopping.Done()), func() { cancel(); stop() }
 }
 
 // Name returns Config.Name.
@@ -39,8 +60,15 @@ func (p *Pool) Run(ctx context.Context) error {
 	sc.Ledger.Watch(p.tally)
 	sc.Ready()
 
+	var appStopping <-chan struct{}
+	if scope.Lookup(ctx) != nil {
+		appStopping = sc.Stopping
+	}
 	for stop, cancel := ctx.Done(), sc.Work.Done(); ; {
 		select {
+		case <-appStopping:
+			appStopping = nil
+			p.stopEarlyJobs()
 		case <-stop:
 			stop = nil
 			p.Shutdown()

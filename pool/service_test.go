@@ -150,3 +150,46 @@ func TestFailuresAreLoggedByDefault(t *testing.T) {
 		t.Errorf("want %s in:\n%s", want, &log)
 	}
 }
+
+func TestJobsThatStartBeforeTheAppSeeItsStop(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
+		p := pool.New(pool.Config{Workers: 2})
+		untilStopping := func(ctx context.Context) error {
+			<-lastcall.Stopping(ctx)
+			return ctx.Err()
+		}
+		submit(t, p, "early", untilStopping)
+		_, err := pool.Call(t.Context(), p, "early future", func(ctx context.Context) (int, error) { return 0, untilStopping(ctx) })
+		wantErr(t, err, nil)
+		time.Sleep(time.Second)
+
+		stop := start(t, quietApp(0, p))
+		time.Sleep(time.Second)
+		if s := p.Stats(); s.InFlight != 2 {
+			t.Errorf("before the stop: %+v", s)
+		}
+		wantErr(t, stop(), nil)
+		if s := p.Stats(); s.Done != 2 {
+			t.Errorf("after the stop: %+v", s)
+		}
+	})
+}
+
+func TestOutsideAnAppStoppingFollowsTheJobsContext(t *testing.T) {
+	faketime.Test(t, func(t *testing.T) {
+		p := pool.New(pool.Config{Workers: 2})
+		submit(t, p, "aborted", func(ctx context.Context) error { <-lastcall.Stopping(ctx); return nil })
+		future, err := pool.Call(t.Context(), p, "cancelled", func(ctx context.Context) (int, error) {
+			<-lastcall.Stopping(ctx)
+			return 0, ctx.Err()
+		})
+		wantErr(t, err, nil)
+		time.Sleep(time.Second)
+
+		future.Cancel()
+		_, err = future.Wait(t.Context())
+		wantErr(t, err, context.Canceled)
+		p.Abort()
+		wantErr(t, p.Wait(t.Context()), nil)
+	})
+}

@@ -3,7 +3,6 @@ package pool
 import (
 	"context"
 	"errors"
-	"runtime/debug"
 	"runtime/pprof"
 	"time"
 
@@ -102,7 +101,7 @@ func (p *Pool) next(w *worker) bool {
 		w.laneCtx, w.lane = scope.Lane(p.env.ctx)
 		pprof.SetGoroutineLabels(w.laneCtx)
 	}
-	w.start(w.laneCtx, p.queue.pop(), now)
+	p.start(w.laneCtx, &w.slot, p.queue.pop(), now)
 	p.busy++
 	p.unlock(admitted)
 	return true
@@ -111,7 +110,7 @@ func (p *Pool) next(w *worker) bool {
 // runInCaller is entered with p.mu held, and releases it.
 func (p *Pool) runInCaller(caller context.Context, j job) {
 	s := &slot{lane: scope.LaneOf(caller)}
-	s.start(p.env.ctx, j, p.clock.exact())
+	p.start(p.env.ctx, s, j, p.clock.exact())
 	p.callers[s] = struct{}{}
 	p.mu.Unlock()
 	defer func() {
@@ -122,10 +121,10 @@ func (p *Pool) runInCaller(caller context.Context, j job) {
 	p.run(s)
 }
 
-// start fills the slot. Pool.mu is held.
-func (s *slot) start(ctx context.Context, j job, now time.Duration) {
+// start fills the slot. p.mu is held.
+func (p *Pool) start(ctx context.Context, s *slot, j job, now time.Duration) {
 	if j.promise != nil {
-		ctx, j.promise.cancel = context.WithCancel(ctx)
+		ctx, j.promise.cancel = p.env.withCancel(ctx)
 	}
 	s.job, s.ctx, s.started = j, ctx, now
 }
@@ -137,7 +136,7 @@ func (p *Pool) run(s *slot) {
 		if !returned {
 			s.err = scope.ErrGoexit
 			if v := recover(); v != nil {
-				s.err = &PanicError{Value: v, Stack: debug.Stack()}
+				s.err = (*PanicError)(scope.Recovered(v))
 			}
 		}
 		if s.err != nil && s.job.promise == nil {

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/fault"
 	"github.com/lastcall/lastcall/internal/proc"
 )
 
@@ -83,43 +83,38 @@ type Stop struct {
 // Validate returns every fault in c, each a [lastcall.ConfigError]. It looks for
 // the executables, and starts nothing. An app calls it before it starts.
 func (c Config) Validate() error {
-	var faults []error
-	check := func(field string, err error) {
-		if err != nil {
-			faults = append(faults, &lastcall.ConfigError{Field: field, Problem: err.Error()})
-		}
-	}
+	var faults fault.List
 	if err := checkFolder(c.Dir); err != nil {
-		check("Dir", err)
+		faults.Check("Dir", err)
 	} else {
-		check("Command", checkCommand(c.Command, c.Dir))
+		faults.Check("Command", checkCommand(c.Command, c.Dir))
 		if len(c.Stop.Command) > 0 {
-			check("Stop.Command", checkCommand(c.Stop.Command, c.Dir))
+			faults.Check("Stop.Command", checkCommand(c.Stop.Command, c.Dir))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
 		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(c.Env[name], "\x00") {
-			check("Env", fmt.Errorf("%q cannot be set: a name must not be empty or hold =, and nothing may hold a NUL byte", name))
+			faults.Check("Env", fmt.Errorf("%q cannot be set: a name must not be empty or hold =, and nothing may hold a NUL byte", name))
 		}
 	}
 	if info, err := os.Stat(c.Log); err == nil && info.IsDir() {
-		check("Log", fmt.Errorf("%s is a folder: name a file in it", c.Log))
+		faults.Check("Log", fmt.Errorf("%s is a folder: name a file in it", c.Log))
 	}
 	if !slices.Contains([]Restart{"", Never, OnFailure, Always}, c.Restart) {
-		check("Restart", fmt.Errorf("%q is not a policy: use never, on-failure or always", c.Restart))
+		faults.Check("Restart", fmt.Errorf("%q is not a policy: use never, on-failure or always", c.Restart))
 	}
-	check("Ready", atMostOne("a URL or an address", c.Ready.URL != "", c.Ready.Address != ""))
-	check("Ready.URL", checkURL(c.Ready.URL))
-	check("Ready.Address", checkAddress(c.Ready.Address))
-	check("Ready.Timeout", checkTimeout(c.Ready.Timeout))
-	check("Stop", atMostOne("a URL, a command or a signal", c.Stop.URL != "", len(c.Stop.Command) > 0, c.Stop.Signal != ""))
-	check("Stop.URL", checkURL(c.Stop.URL))
+	faults.Check("Ready", atMostOne("a URL or an address", c.Ready.URL != "", c.Ready.Address != ""))
+	faults.Check("Ready.URL", checkURL(c.Ready.URL))
+	faults.Check("Ready.Address", checkAddress(c.Ready.Address))
+	faults.Check("Ready.Timeout", checkTimeout(c.Ready.Timeout))
+	faults.Check("Stop", atMostOne("a URL, a command or a signal", c.Stop.URL != "", len(c.Stop.Command) > 0, c.Stop.Signal != ""))
+	faults.Check("Stop.URL", checkURL(c.Stop.URL))
 	if c.Stop.Signal != "" {
 		_, err := proc.ParseSignal(c.Stop.Signal)
-		check("Stop.Signal", err)
+		faults.Check("Stop.Signal", err)
 	}
-	check("Stop.Timeout", checkTimeout(c.Stop.Timeout))
-	return errors.Join(faults...)
+	faults.Check("Stop.Timeout", checkTimeout(c.Stop.Timeout))
+	return faults.Err()
 }
 
 func checkFolder(dir string) error {

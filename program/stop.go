@@ -41,7 +41,7 @@ type shutdown struct {
 
 func (s *supervisor) newShutdown(child *proc.Process) *shutdown {
 	d := &shutdown{supervisor: s, child: child, began: time.Now()}
-	d.look()
+	d.waiting.Store(new([]proc.Member))
 	s.scope.Ledger.Watch(func() (tally scope.Tally) {
 		for _, m := range *d.waiting.Load() {
 			tally.Running = append(tally.Running, d.item(m))
@@ -87,13 +87,15 @@ func (d *shutdown) ask(sig syscall.Signal) error {
 	switch stop := d.cfg.Stop; {
 	case stop.URL != "":
 		what = "stop URL"
+		d.look() // descendants can be traced only while the program lives
 		asker.Go(func() { answer <- request(ctx, http.MethodPost, stop.URL) })
 	case len(stop.Command) > 0:
 		what = "stop command"
+		d.look()
 		asker.Go(func() { answer <- d.runStopCommand(ctx) })
 	default:
 		what, signalled = proc.SignalName(sig), true
-		answer <- d.child.SignalTree(sig)
+		answer <- d.signal(sig)
 	}
 	for {
 		select {
@@ -131,14 +133,14 @@ func (d *shutdown) runStopCommand(ctx context.Context) error {
 // terminate sends SIGTERM to what is left of the tree, and kills what outlasts it.
 func (d *shutdown) terminate() error {
 	defer d.waiting.Store(new([]proc.Member))
-	if d.gone() {
-		return nil
-	}
 	if scope.Closed(d.child.Done()) {
+		if d.gone() {
+			return nil
+		}
 		d.note(fmt.Sprintf("it left %s running", list(*d.waiting.Load())))
 	}
 	sent := time.Now()
-	if err := d.child.SignalTree(syscall.SIGTERM); err != nil {
+	if err := d.signal(syscall.SIGTERM); err != nil {
 		return d.kill(fmt.Sprintf("SIGTERM could not be sent (%v)", err))
 	}
 	if d.awaitGone(d.scope.Work, d.stepLimit(false)) ||
@@ -146,6 +148,12 @@ func (d *shutdown) terminate() error {
 		return nil
 	}
 	return d.kill(fmt.Sprintf("still running %v after SIGTERM", lastcall.Duration(time.Since(sent))))
+}
+
+// signal sends sig to the tree before it lists the tree for the status, which is slow on a busy machine.
+func (d *shutdown) signal(sig syscall.Signal) error {
+	defer d.look()
+	return d.child.SignalTree(sig)
 }
 
 func (d *shutdown) kill(why string) error {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -182,12 +183,58 @@ func TestKeysOfEveryType(t *testing.T) {
 			db.MustExec("INSERT INTO " + name + " VALUES " + values)
 			rows := db.Int("SELECT count(*) FROM " + name)
 			source := sqltable.New[struct{}](db.DB, sqltable.Config{Table: name, Delete: true, SideTable: name + "_side"})
-			tk, err := drain(t, task.Config[struct{}]{Source: source, Workers: 2, Handle: func(_ context.Context, it task.Item[struct{}]) error {
+			tk, err := drain(t, task.Config[struct{}]{Source: source, Workers: 2, Handle: func(ctx context.Context, it task.Item[struct{}]) error {
+				wantRunning(ctx, t, source, it)
 				return map[int]error{1: errors.New("so that the key is read from the side table too")}[it.Attempt]
 			}})
 			if err != nil || tk.Stats().Done != int64(rows) || db.Int("SELECT count(*) FROM "+name) != 0 {
 				t.Errorf("%s: %v, %+v", kind, err, tk.Stats())
 			}
+		}
+	})
+}
+
+func TestTheAdvisedIndexHasADueTimeAfterTheMark(t *testing.T) {
+	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
+		db.MustExec("CREATE TABLE mail (id integer PRIMARY KEY, send_at date, sent integer, cancelled integer)")
+		cfg := sqltable.Config{Table: "mail", Pending: "sent = 0 AND (send_at IS NULL OR send_at <= CURRENT_DATE) AND cancelled IS NULL", Done: "sent = 1"}
+		found, err := sqltable.New[sqltable.Row](db.DB, cfg).Check(t.Context(), "mail")
+		must(t, err)
+		advice := strings.NewReplacer(`"`, "", "`", "").Replace(strings.Join(found.Advice, "\n"))
+		if want := "(sent, cancelled, send_at, id)"; !strings.Contains(advice, want) {
+			t.Errorf("no index on %s is in %q", want, advice)
+		}
+	})
+}
+
+func TestTheAdvisedIndexesFollowTheSortAndEndTheAdvice(t *testing.T) {
+	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
+		cfg := notes(db)
+		cfg.PartitionBy, cfg.Sort = "g", "v desc"
+		table := sqltable.New[note](db.DB, cfg)
+		// They are made last to first, to show that the index by partition does not stand in for the other.
+		for _, columns := range []string{"g, v DESC, id)", "v DESC, id)"} {
+			found, err := table.Check(t.Context(), "notes")
+			must(t, err)
+			notes := slices.DeleteFunc(found.AdviceDetails, func(n sqltable.AdviceDetail) bool { return n.Kind != sqltable.AdviceIndex })
+			if len(notes) == 0 {
+				t.Fatalf("no index on %s is advised", columns)
+			}
+			fix := notes[len(notes)-1].Fix[0]
+			if !strings.Contains(strings.NewReplacer(`"`, "", "`", "").Replace(fix), columns) {
+				t.Errorf("%s is not on %s", fix, columns)
+			}
+			db.MustExec(fix)
+		}
+		found, err := table.Check(t.Context(), "notes")
+		if must(t, err); slices.ContainsFunc(found.Advice, func(advice string) bool { return strings.Contains(advice, "CREATE INDEX") }) {
+			t.Errorf("still advised: %q", found.Advice)
+		}
+
+		cfg.PartitionBy = "customer"
+		_, err = sqltable.New[note](db.DB, cfg).Check(t.Context(), "notes")
+		if !errors.Is(err, lastcall.ErrConfig) || !strings.Contains(err.Error(), "PartitionBy") {
+			t.Errorf("a column that does not exist gives %v", err)
 		}
 	})
 }

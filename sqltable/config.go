@@ -1,27 +1,10 @@
 package sqltable
 
 import (
-	"errors"
-	"fmt"
 	"time"
 
-	"github.com/lastcall/lastcall"
-)
-
-// Dialect names a kind of database.
-type Dialect string
-
-// The dialects. MySQL covers MariaDB.
-const (
-	SQLite   Dialect = "sqlite"
-	Postgres Dialect = "postgres"
-	MySQL    Dialect = "mysql"
-)
-
-const (
-	defaultLease       = 10 * time.Second
-	minLease           = 100 * time.Millisecond
-	defaultMaxRowBytes = 4 << 20
+	"github.com/lastcall/lastcall/sqltable/internal/lists"
+	"github.com/lastcall/lastcall/sqltable/internal/schema"
 )
 
 // Config describes a table and what pending means in it.
@@ -31,6 +14,9 @@ const (
 type Config struct {
 	// Table is a name, with its schema if needed: notifications, app."OutboxEvent".
 	Table string
+	// Schedule makes work at set times, in place of Table. The items are then [Firing] or [Row].
+	// Of the other fields only SideSchema, History, Lease and Dialect apply.
+	Schedule *Schedule
 	// Key names columns that have a unique index and never change. The default is the primary key.
 	Key []string
 
@@ -51,6 +37,9 @@ type Config struct {
 	// order, across processes; a waiting or dead row holds back the later ones. NULL forms no group.
 	// It needs Sort unless the key is one integer.
 	OrderedBy string
+	// PartitionBy names a column whose equal values form a partition, such as a customer. NULL is one too.
+	// Partitions that have work take turns, and the task bounds each one; see [task.Config].PartitionWorkers.
+	PartitionBy string
 	// Version names a column that changes with every edit. A row edited in flight then goes again, under a new id.
 	Version string
 	// Created names a time column that gives the age of the oldest pending row.
@@ -69,10 +58,20 @@ type Config struct {
 	// MaxRowBytes bounds a row's delivered values; a larger row is dead. The default is 4 MiB.
 	MaxRowBytes int
 
+	// SideSchema keeps the side table in a schema of its own (a database, on MySQL), out of the sight of migration tools.
+	// It is created if it is missing. A side table that the task has in another schema must be moved first; the fault says how.
+	SideSchema string
 	// SideTable names the task's own table. The default is lastcall_ and the task's name, beside Table.
 	SideTable string
+	// History is how long to keep an entry for every attempt, in a table beside the side table; see [task.Task.Story].
+	// An entry commits with its outcome, and holds none of the row's values but its key. Zero keeps none.
+	History time.Duration
 	// Lease is how long a row stays with a process that has died or frozen. The default is 10 s.
 	Lease time.Duration
+	// Notify wakes an idle task when any client commits to the table, on PostgreSQL. It needs the trigger that [Table.DDL]
+	// returns, pgx as the driver, and no pooler in between; [Table.Check] says what is missing. Polling goes on in any case.
+	// The tasks on one pool keep one of its connections for it.
+	Notify bool
 	// Dialect is needed only for a wrapped driver, whose type does not tell.
 	Dialect Dialect
 }
@@ -83,33 +82,13 @@ type Expr struct {
 	SQL  string
 }
 
-// faults collects everything wrong with a Config, so that it can be told at once.
-type faults []error
-
-func (f *faults) add(field, format string, args ...any) {
-	*f = append(*f, &lastcall.ConfigError{Field: field, Problem: fmt.Sprintf(format, args...)})
-}
-
-func (f faults) err() error { return errors.Join(f...) }
-
-// check finds the faults that show without a database.
-func (c Config) check(f *faults) {
-	if c.Pending == "" && !c.Delete {
-		f.add("Pending", "give the condition of a row that needs work, such as pushed = 0")
-	}
-	if c.Done == "" && !c.Delete {
-		f.add("Done", "give the SET clause that marks a finished row, such as pushed = 1, or delete finished rows")
-	}
-	if c.Done != "" && c.Delete {
-		f.add("Delete", "a finished row is either marked or deleted; drop one of the two")
-	}
-	if len(c.Columns) > 0 && len(c.Select) > 0 {
-		f.add("Select", "it stands in place of the list of columns; drop one of the two")
-	}
-	if c.Lease != 0 && c.Lease < minLease {
-		f.add("Lease", "%v is too short to renew; give at least %v", c.Lease, minLease)
-	}
-	if c.MaxRowBytes < 0 {
-		f.add("MaxRowBytes", "%d is negative; leave it out for the default", c.MaxRowBytes)
+func (c Config) internal() schema.Config {
+	return schema.Config{
+		Table: c.Table, Key: c.Key,
+		Pending: c.Pending, Done: c.Done, Delete: c.Delete, Notify: c.Notify, Failed: c.Failed,
+		Sort: c.Sort, OrderedBy: c.OrderedBy, PartitionBy: c.PartitionBy, Version: c.Version, Created: c.Created,
+		Columns: c.Columns, Select: lists.Map(c.Select, func(e Expr) schema.Expr { return schema.Expr(e) }),
+		JSON: c.JSON, Unwatched: c.Unwatched, MaxRowBytes: c.MaxRowBytes,
+		SideSchema: c.SideSchema, SideTable: c.SideTable, Lease: c.Lease, History: c.History,
 	}
 }

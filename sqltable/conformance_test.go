@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lastcall/lastcall/internal/sourcetest"
 	"github.com/lastcall/lastcall/internal/testenv"
 	"github.com/lastcall/lastcall/sqltable"
 	"github.com/lastcall/lastcall/task"
+	"github.com/lastcall/lastcall/task/tasktest"
 )
 
 type numbered struct {
@@ -39,12 +39,12 @@ func TestConformance(t *testing.T) {
 		for _, kind := range []testenv.Kind{testenv.SQLite, testenv.Postgres, testenv.MySQL} {
 			t.Run(name+"/"+string(kind), func(t *testing.T) {
 				t.Parallel()
-				sourcetest.Run(t, func(t *testing.T) sourcetest.Fixture[numbered] {
+				tasktest.TestSource(t, func(t *testing.T) tasktest.Fixture[numbered] {
 					db := testenv.NewDB(t, kind)
 					db.MustExec("CREATE TABLE work (done integer NOT NULL, " + shape.columns + ")")
 					cfg := shape.cfg
 					cfg.Table, cfg.Pending, cfg.Lease = "work", "done = 0", 1500*time.Millisecond
-					return sourcetest.Fixture[numbered]{
+					return tasktest.Fixture[numbered]{
 						Durable: true,
 						Source:  func() task.Source[numbered] { return sqltable.New[numbered](db.DB, cfg) },
 						Number:  func(row numbered) int { return row.N },

@@ -12,12 +12,14 @@
 //
 // # Protocol
 //
-//  1. Find pending rows with a plain read (find.go, findgroups.go).
-//  2. Claim them by inserting entries with a fresh token; the primary key picks the winner (claim.go).
-//  3. Read the rows again, since a peer may have finished them meanwhile (read.go).
-//  4. Handle with no transaction open, renewing the leases by the database's clock (lease.go).
-//  5. Complete in one transaction: delete the entry where the token matches, check the row, mark it (complete.go).
-//  6. Count failures, stops and crashes apart (settle.go, reclaim.go).
+//  1. Find pending rows with a plain read.
+//  2. Claim them by inserting entries with a fresh token; the primary key picks the winner.
+//  3. Read the rows again, since a peer may have finished them meanwhile.
+//  4. Handle them with no transaction open, renewing the leases by the database's clock.
+//  5. Complete them in one transaction: delete the entry where the token matches, check the row, mark it.
+//
+// Failures, stops and crashes are counted apart.
 //
 // The package imports no driver. It is tested with modernc.org/sqlite, pgx's stdlib and go-sql-driver/mysql.
+// For native pgx there is package pgxtable.
 package sqltable

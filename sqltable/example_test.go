@@ -50,3 +50,40 @@ func ExampleInTx() {
 	fmt.Println(balance, err)
 	// Output: 42 <nil>
 }
+
+// Each customer's rows are a partition. Partitions take turns, and each has its own limits and outages.
+func ExampleConfig_partitionBy() {
+	db, err := sql.Open("sqlite", ":memory:")
+	if err != nil {
+		log.Fatal(err)
+	}
+	db.SetMaxOpenConns(1) // each connection would have its own memory
+	if _, err := db.Exec(`
+		CREATE TABLE events (id INTEGER PRIMARY KEY, customer TEXT, sent INTEGER DEFAULT 0);
+		INSERT INTO events (customer) VALUES ('acme'), ('acme'), ('zenith')`); err != nil {
+		log.Fatal(err)
+	}
+
+	type Event struct {
+		Customer string `db:"customer"`
+	}
+	events := task.New(task.Config[Event]{
+		Name:             "events",
+		Source:           sqltable.New[Event](db, sqltable.Config{Table: "events", Pending: "sent = 0", Done: "sent = 1", PartitionBy: "customer"}),
+		Workers:          8,
+		PartitionWorkers: 2,
+		PartitionRate:    100,
+		UntilEmpty:       true,
+		Handle: func(_ context.Context, it task.Item[Event]) error {
+			fmt.Println("sent to", it.Value.Customer)
+			return nil
+		},
+	})
+	if err := events.Run(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+	// Unordered output:
+	// sent to acme
+	// sent to acme
+	// sent to zenith
+}

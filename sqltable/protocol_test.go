@@ -3,15 +3,18 @@ package sqltable_test
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/spydriver"
 	"github.com/lastcall/lastcall/internal/testenv"
 	"github.com/lastcall/lastcall/sqltable"
 	"github.com/lastcall/lastcall/task"
@@ -132,7 +135,22 @@ func TestBadRowsDieAndBlockNothing(t *testing.T) {
 		db.MustExec("UPDATE notes SET body = NULL WHERE id = 1")
 		cfg.MaxRowBytes, cfg.Done = 100, "sent = CASE id WHEN 3 THEN NULL ELSE 1 END"
 		cfg.Failed = "result = :lastcall_error, v = :lastcall_attempt"
-		tk, _ := drain(t, task.Config[note]{Source: sqltable.New[note](db.DB, cfg), Workers: 5, Attempts: 2, Handle: func(context.Context, task.Item[note]) error { return nil }})
+		var refused atomic.Bool
+		var failures atomic.Int32
+		pool := spydriver.Open(t, db.Driver, db.DSN, func(_ context.Context, call *spydriver.Call) error {
+			err := call.Proceed()
+			if err != nil && !errors.Is(err, driver.ErrSkip) && strings.Contains(call.SQL, cfg.Done) {
+				refused.Store(failures.Add(1) > 1)
+			}
+			return err
+		})
+		tk, _ := drain(t, task.Config[note]{Source: sqltable.New[note](pool, cfg), Workers: 5, Attempts: 2, Handle: func(_ context.Context, it task.Item[note]) error {
+			// The unmarkable row is charged only if another passes after it has failed.
+			if it.Value.Body == "fine too" {
+				testenv.Eventually(t, "the failed mark", refused.Load)
+			}
+			return nil
+		}})
 		results := db.Strings("SELECT result FROM notes WHERE sent = 0 ORDER BY id")
 		if len(results) != 3 || tk.Stats().Dead != 3 || db.Int("SELECT v FROM notes WHERE id = 3") != 2 {
 			t.Fatalf("results %q, %+v", results, tk.Stats())
@@ -333,6 +351,22 @@ func TestBatchErrorLeavesCommittedItemsDone(t *testing.T) {
 	if stats := tk.Stats(); errors.Is(err, lastcall.ErrConfig) || stats.Done != 3 || stats.Dead != 1 {
 		t.Errorf("%v, %+v", err, stats)
 	}
+}
+
+func TestInTxIsNotCalledForARowThatWasCancelled(t *testing.T) {
+	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
+		book := sqltable.InTx(func(context.Context, *sql.Tx, task.Item[note]) error {
+			t.Error("the cancelled row was booked")
+			return nil
+		})
+		_, err := drain(t, task.Config[note]{Source: sqltable.New[note](db.DB, notes(db, "a")), Handle: func(ctx context.Context, it task.Item[note]) error {
+			db.MustExec("UPDATE notes SET sent = 9")
+			return book(ctx, it)
+		}})
+		if must(t, err); db.Int("SELECT sent FROM notes") != 9 {
+			t.Error("the cancellation was overwritten")
+		}
+	})
 }
 
 func TestLockedRowHoldsUpNoOther(t *testing.T) {

@@ -5,15 +5,15 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/lastcall/lastcall/internal/sourcetest"
 	"github.com/lastcall/lastcall/task"
+	"github.com/lastcall/lastcall/task/tasktest"
 )
 
 func TestPollConforms(t *testing.T) {
-	sourcetest.Run(t, func(*testing.T) sourcetest.Fixture[int] {
+	tasktest.TestSource(t, func(*testing.T) tasktest.Fixture[int] {
 		var mu sync.Mutex
 		var backlog []int
-		return sourcetest.Fixture[int]{
+		return tasktest.Fixture[int]{
 			Source: func() task.Source[int] {
 				return task.Poll(func(context.Context) (fetched []int, _ error) {
 					mu.Lock()

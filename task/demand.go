@@ -1,160 +1,136 @@
 package task
 
-import "time"
+import (
+	"time"
+
+	"github.com/lastcall/lastcall/task/internal/pace"
+)
 
 const (
-	// horizon is how far ahead, in handling time, a task claims. It hides the round trip to the
-	// source, and is short enough to leave slow work to other processes.
-	horizon        = 100 * time.Millisecond
-	maxAhead       = 4000
 	maxClaim       = 2000
 	maxQueuedBytes = 8 << 20
 
-	// After this many failures in a row, half of the first attempts come from the newest items.
-	// That lasts a while, since those very items succeed.
+	// After newestAfter first attempts have failed in a row, half of the next come from the newest items.
+	// That lasts for newestFor, since the success of those very items would otherwise end it.
 	newestAfter = 8
 	newestFor   = 2 * time.Second
-	// After this many, attempts of that kind slow to floorRate per second.
-	throttleAfter = 32
-	floorRate     = 100
-	floorStep     = 50 * time.Millisecond
+
+	// failingLasts is how long after its last attempt an idle task still shows as throttled.
+	failingLasts = 4 * time.Second
 )
 
-// demand says how much to claim. If nothing, it may say when to ask again. Task.mu is held.
-func (e *engine[T]) demand(now time.Time) (Demand, time.Duration) {
-	if e.stats.Paused || e.settleOutage != nil {
-		return Demand{}, 0
-	}
-	if wait := e.pacer.next.Sub(now); wait > horizon { // a row read long before its turn would be stale
-		return Demand{}, wait - horizon/2
-	}
-	slots := e.cfg.Workers * e.cfg.BatchSize
-	ahead := e.meter.ahead(now, e.cfg.Workers)
-	idle := (e.cfg.Workers - e.busy) * e.cfg.BatchSize
-	room := idle + ahead
-	if e.cfg.Rate > 0 {
-		room = min(room, e.cfg.BatchSize+int(min(e.cfg.Rate*horizon.Seconds(), maxAhead)))
-	}
-	// Top up only once half is gone, so that claims stay large.
-	topUp := len(e.queue) <= room/2 || (len(e.queue) < idle && e.cfg.Rate == 0)
-	room = min(room-len(e.queue), max(maxClaim, e.cfg.BatchSize))
-	if room <= 0 || !topUp || e.queuedBytes >= maxQueuedBytes || e.unsettled-min(len(e.postponed), maxAhead) > slots+ahead {
-		return Demand{}, 0
-	}
+// load is what a task holds at one moment.
+type load struct {
+	busyWorkers         int
+	queued, queuedBytes int
+	// retries counts the items in hand that had failed before.
+	retries int
+	// unrecorded counts the results that the source has yet to take.
+	unrecorded int
+	// rate bounds the items started per second, unless it is zero.
+	rate float64
+}
 
-	// Retries go first, but leave a quarter of the workers to fresh items. A lone worker alternates.
-	// Retries are claimed ahead by their own pace: they are often timeouts, where fresh items are quick.
-	window, share := slots+ahead, slots-max(slots/4, 1)
-	if share == 0 && !e.retryWasLast {
-		share = 1
+// planner works out how much to claim, and how to share it between first attempts and retries.
+type planner struct {
+	workers, batchSize int
+
+	meter, retryMeter pace.Meter
+	fresh, retries    pace.Breaker
+	retryWasLast      bool
+	lastFailed        bool
+	lastAttempt       time.Time
+	newestUntil       time.Time
+	// topUpAt is the length of the queue at which the next claim is due.
+	topUpAt int
+}
+
+// slots is how many items the workers hold when all are busy.
+func (p *planner) slots() int { return p.workers * p.batchSize }
+
+// demand says how much to claim. If nothing, it may say when to ask again.
+func (p *planner) demand(now time.Time, l load) (Demand, time.Duration) {
+	slots := p.slots()
+	ahead := p.meter.Ahead(now, p.workers)
+	room := p.room(l, ahead)
+	if room <= 0 || l.queuedBytes >= maxQueuedBytes || l.unrecorded > slots+ahead {
+		return Demand{}, 0
 	}
-	retries := share + min(e.retryMeter.ahead(now, e.cfg.Workers), ahead)*3/4 - e.heldRetries
-	e.retryWasLast = false
-	if e.fresh.failures >= newestAfter {
-		e.newestUntil = now.Add(newestFor)
+	if p.fresh.Failures() >= newestAfter {
+		p.newestUntil = now.Add(newestFor)
 	}
+	retries := min(room, p.retryShare(now, ahead)-l.retries)
 	d := Demand{
-		Fresh:   e.fresh.allow(now, room),
-		Retries: e.retries.allow(now, max(min(room, retries), 0)),
-		Bytes:   maxQueuedBytes - e.queuedBytes,
-		Window:  window,
-		Newest:  now.Before(e.newestUntil),
+		Fresh:   p.fresh.Allow(now, room),
+		Retries: p.retries.Allow(now, max(retries, 0)),
+		Bytes:   maxQueuedBytes - l.queuedBytes,
+		Window:  slots + ahead,
+		Newest:  now.Before(p.newestUntil),
 	}
 	d.Max = min(room, d.Fresh+d.Retries)
-	return d, floorStep
+	p.retryWasLast = false
+	return d, pace.BreakerStep
 }
 
-// meter measures how fast items are handled.
-type meter struct {
-	perItem           float64 // a moving average, in nanoseconds
-	since             time.Time
-	current, previous int // items handled in this period and the one before
-}
-
-func (m *meter) roll(now time.Time) {
-	const period = horizon
-	if age := now.Sub(m.since); age > 2*period {
-		m.since, m.current, m.previous = now, 0, 0
-	} else if age > period {
-		m.since, m.current, m.previous = now, 0, m.current
+// room returns how many items the queue lacks. It is zero until half are gone, so that claims stay large.
+func (p *planner) room(l load, ahead int) int {
+	idle := (p.workers - l.busyWorkers) * p.batchSize
+	full := idle + ahead
+	if l.rate > 0 {
+		full = min(full, p.batchSize+pace.Within(l.rate))
 	}
-}
-
-func (m *meter) observe(now time.Time, took time.Duration, items int) {
-	m.roll(now)
-	m.current += items
-	sample := max(float64(took)/float64(items), 1)
-	if m.perItem == 0 {
-		m.perItem = sample
-	}
-	m.perItem += (sample - m.perItem) / 16
-}
-
-// ahead is how many items to hold beyond the running ones: what the workers could handle within
-// the horizon, but no more than a small multiple of what they lately did handle.
-func (m *meter) ahead(now time.Time, workers int) int {
-	if m.perItem == 0 {
+	p.topUpAt = max(full/2, p.slots())
+	workersStarve := l.queued < idle && (l.rate == 0 || l.queued < p.batchSize)
+	if l.queued > full/2 && !workersStarve {
 		return 0
 	}
-	m.roll(now)
-	capacity := float64(horizon) * float64(workers) / m.perItem
-	return int(min(capacity, float64(3*(m.current+m.previous)), maxAhead))
+	return min(full-l.queued, max(maxClaim, p.batchSize))
 }
 
-// breaker slows one kind of attempt while all of them fail. Any success lifts it.
-type breaker struct {
-	failures int // in a row
-	tokens   float64
-	filled   time.Time
+// retryShare returns how many retries the task may hold. They leave a quarter of the workers to first attempts,
+// and a lone worker alternates. They are claimed ahead by their own pace, since they are often timeouts.
+func (p *planner) retryShare(now time.Time, ahead int) int {
+	slots := p.slots()
+	share := slots - max(slots/4, 1)
+	if share == 0 && !p.retryWasLast {
+		share = 1
+	}
+	return share + min(p.retryMeter.Ahead(now, p.workers), ahead)*3/4
 }
 
-func (b *breaker) throttled() bool { return b.failures >= throttleAfter }
+// claimed counts one item that the source gave.
+func (p *planner) claimed(retry bool) {
+	p.retryWasLast = retry
+	p.breaker(retry).Spend()
+}
 
-func (b *breaker) observe(failed bool) {
-	if failed {
-		b.failures++
-	} else {
-		b.failures, b.tokens = 0, 0
+// called measures one call of the handler.
+func (p *planner) called(now time.Time, took time.Duration, items int, retry bool) {
+	p.meter.Observe(now, took, items)
+	if retry {
+		p.retryMeter.Observe(now, took, items)
 	}
 }
 
-func (b *breaker) spend() {
-	if b.throttled() {
-		b.tokens = max(b.tokens-1, 0)
-	}
+// attempted counts one success or failure.
+func (p *planner) attempted(now time.Time, retry, failed bool) {
+	p.breaker(retry).Observe(failed)
+	p.lastFailed, p.lastAttempt = failed, now
 }
 
-// allow returns how many of the wanted attempts may be made now.
-func (b *breaker) allow(now time.Time, wanted int) int {
-	if !b.throttled() {
-		return wanted
-	}
-	if elapsed := now.Sub(b.filled); elapsed >= floorStep {
-		b.tokens = min(b.tokens+elapsed.Seconds()*floorRate, 4*floorStep.Seconds()*floorRate)
-		b.filled = now
-	}
-	return min(wanted, int(b.tokens))
+// forgetPace is for work that has turned slow.
+func (p *planner) forgetPace() { p.meter, p.retryMeter = pace.Meter{}, pace.Meter{} }
+
+// failing reports whether attempts are failing now, and being slowed for it. A breaker alone cannot tell:
+// it stays throttled until the next attempt of its kind, which may never come.
+func (p *planner) failing(now time.Time, running bool) bool {
+	active := running || now.Sub(p.lastAttempt) < failingLasts
+	return active && p.lastFailed && (p.fresh.Throttled() || p.retries.Throttled())
 }
 
-// pacer spaces the starts of handlers to keep a rate.
-type pacer struct {
-	next  time.Time
-	timer *time.Timer // set while a wake-up is due
-}
-
-// slack lets a pacer make up for timers that fire late.
-const slack = 10 * time.Millisecond
-
-func (p *pacer) spend(now time.Time, items int, rate float64) {
-	if now.Sub(p.next) > slack {
-		p.next = now
+func (p *planner) breaker(retry bool) *pace.Breaker {
+	if retry {
+		return &p.retries
 	}
-	const longest = float64(365 * 24 * time.Hour)
-	p.next = p.next.Add(time.Duration(min(float64(items)/rate*float64(time.Second), longest)))
-}
-
-func (p *pacer) stop() {
-	if p.timer != nil {
-		p.timer.Stop()
-	}
+	return &p.fresh
 }

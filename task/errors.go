@@ -9,6 +9,9 @@ import (
 	"time"
 )
 
+// handBackDelay keeps an item that its handler hands back from spinning.
+const handBackDelay = 250 * time.Millisecond
+
 type permanentError struct{ error }
 
 func (e permanentError) Unwrap() error { return e.error }
@@ -23,6 +26,31 @@ func (e retryError) Unwrap() error { return e.error }
 type handBackError struct{ error }
 
 func (e handBackError) Unwrap() error { return e.error }
+
+type unavailableError struct{ error }
+
+func (e unavailableError) Unwrap() error { return e.error }
+
+type rateLimitError struct {
+	error
+	after time.Duration
+}
+
+func (e rateLimitError) Unwrap() error { return e.error }
+
+type snoozeError struct{ after time.Duration }
+
+func (e snoozeError) Error() string { return fmt.Sprintf("snoozed for %v", e.after) }
+
+// Snooze says that the item is not ready yet. It runs again after d under the same id, with no attempt spent,
+// nothing logged, and no bearing on outages. If d is not positive it is a quarter of a second.
+// Its outcome is [HandedBack]. Nothing bounds how often an item snoozes.
+func Snooze(d time.Duration) error {
+	if d <= 0 {
+		d = handBackDelay
+	}
+	return snoozeError{d}
+}
 
 // Permanent marks an error that no retry can mend: the item is dead at once. Permanent(nil) is nil.
 func Permanent(err error) error {
@@ -43,8 +71,30 @@ func HandBack(err error) error {
 	return handBackError{cmp.Or(err, errors.New("handed back"))}
 }
 
-func isPermanent(err error) bool {
-	_, ok := errors.AsType[permanentError](err)
+// Unavailable marks an error as the destination's, not the item's. Within [Config.OutageGrace] it costs no
+// attempt, unless another item has succeeded since this item's previous call. With no grace it is an ordinary
+// failure. Timeouts and failures to connect need no mark. Unavailable(nil) is nil.
+func Unavailable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return unavailableError{err}
+}
+
+// RateLimited says that the destination refused the call because there were too many. The item waits for d,
+// or for the backoff if d is zero, and spends no attempt. When several items are refused the task waits too,
+// and then finds the pace that the destination takes. The error may be nil.
+func RateLimited(d time.Duration, err error) error {
+	return rateLimitError{cmp.Or(err, errors.New("rate limited")), max(d, 0)}
+}
+
+func isPermanent(err error) bool { return has[permanentError](err) }
+
+func isSnooze(err error) bool { return has[snoozeError](err) }
+
+// has reports whether err or an error that it wraps is an E.
+func has[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
 	return ok
 }
 

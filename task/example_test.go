@@ -70,3 +70,41 @@ func ExamplePermanent() {
 	fmt.Println(outcome(422))
 	// Output: the receiver will never take it
 }
+
+// A handler tells the task when the fault is its destination's. No attempt is spent on that.
+func ExampleUnavailable() {
+	replies := []int{503, 429, 200}
+	fetched := false
+	notify := task.New(task.Config[string]{
+		Name: "notify",
+		Source: task.Poll(func(context.Context) ([]string, error) {
+			if fetched {
+				return nil, nil
+			}
+			fetched = true
+			return []string{"order 7"}, nil
+		}),
+		OutageGrace: time.Hour,
+		Backoff:     task.Backoff{Min: time.Millisecond},
+		UntilEmpty:  true,
+		Handle: func(_ context.Context, item task.Item[string]) error {
+			status := replies[0]
+			replies = replies[1:]
+			fmt.Println(item.Value, "attempt", item.Attempt, "got", status)
+			switch status {
+			case 503:
+				return task.Unavailable(errors.New("service unavailable"))
+			case 429:
+				return task.RateLimited(time.Millisecond, nil)
+			}
+			return nil
+		},
+	})
+	if err := notify.Run(context.Background()); err != nil {
+		fmt.Println(err)
+	}
+	// Output:
+	// order 7 attempt 1 got 503
+	// order 7 attempt 1 got 429
+	// order 7 attempt 1 got 200
+}

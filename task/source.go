@@ -30,8 +30,8 @@ type OpenOptions struct {
 // results, and claims nothing until Settle succeeds. Wrap it in [Permanent] to fail the task instead.
 type Session[T any] interface {
 	// Claim leases work. It may block while there is none, and is never called concurrently
-	// with itself. Its context ends when the stop begins; deliveries that it returns even
-	// then, or beside an error, are still settled.
+	// with itself. Its context ends when the task stops claiming; deliveries that it returns even
+	// then, or beside an error, are still settled. For [Config.FinishBacklog] it should not block for long.
 	Claim(context.Context, Demand) (Claimed[T], error)
 
 	// Settle records results and ends their leases. It may run beside Claim and beside itself,
@@ -40,7 +40,9 @@ type Session[T any] interface {
 	// why a Done could not be recorded, which the task counts as a failed attempt and settles again.
 	Settle(context.Context, []Result) error
 
-	// Close ends the session. Leases that are left lapse by themselves.
+	// Close ends the session. Leases that are left lapse by themselves. It comes after the last Claim and Settle
+	// have returned, with one exception: a call that outlasts its context is not waited for, so Close may run
+	// beside it. What such a Claim returns is never settled.
 	Close(context.Context) error
 }
 
@@ -57,6 +59,10 @@ type Demand struct {
 	Window int
 	// Newest asks for half of the fresh items from the newest end, because the oldest keep failing.
 	Newest bool
+	// Untried asks for an item that was never delivered, ahead of retries and of items that were handed back.
+	// With Newest it should be the newest. If there is none, the item that has been due longest will do.
+	// The task sets it to probe a destination that seems down, since the items that failed may be at fault.
+	Untried bool
 	// Alone asks for the item that [Claimed.Suspect] announced, and nothing else.
 	Alone bool
 	// Polling says that nothing woke the task, so an answer that is a few milliseconds old will do.
@@ -104,7 +110,8 @@ type Item[T any] struct {
 	ID string
 	// Key identifies the item at its source: a row's key, a message's sequence number.
 	Key string
-	// Attempt counts from 1. Stops and crashes do not raise it.
+	// Attempt counts from 1. Stops and crashes do not raise it. A source that cannot count leaves it zero. The task
+	// then counts in memory, by ID or else by Key, and holds an item that comes back before its delay is over.
 	Attempt int
 
 	receipt any
@@ -166,6 +173,19 @@ type Backlog struct {
 	Dead    int64 `json:"dead"`
 	// Oldest is since when the oldest pending item is known to have waited. It is zero if there is none.
 	Oldest time.Time `json:"oldest,omitzero"`
+	// Schedule is nil unless the source makes its work at set times.
+	Schedule *ScheduleStatus `json:"schedule,omitempty"`
+}
+
+// ScheduleStatus is where a source that makes work at set times stands.
+type ScheduleStatus struct {
+	Cron string `json:"cron"`
+	// Timezone is the name of the zone in which Cron is read.
+	Timezone string `json:"timezone"`
+	// Next is the first time that is still to come.
+	Next time.Time `json:"next,omitzero"`
+	// Last is the time for which the latest firing was set, whatever came of it. It is zero before the first.
+	Last time.Time `json:"last,omitzero"`
 }
 
 // DeadItem is an item that is offered no more.

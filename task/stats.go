@@ -1,7 +1,6 @@
 package task
 
 import (
-	"slices"
 	"time"
 
 	"github.com/lastcall/lastcall"
@@ -11,7 +10,10 @@ import (
 type Stats struct {
 	Name    string `json:"name"`
 	Workers int    `json:"workers"`
-	Paused  bool   `json:"paused"`
+	// Paused covers both kinds of pause. PausedHere is that of [Task.Pause], and FleetPause, unless it is nil, that of [Task.PauseFleet].
+	Paused     bool        `json:"paused"`
+	PausedHere bool        `json:"paused_here,omitempty"`
+	FleetPause *FleetPause `json:"fleet_pause,omitempty"`
 	// Throttled says that nearly everything fails, so attempts are being slowed.
 	Throttled bool `json:"throttled"`
 
@@ -26,13 +28,43 @@ type Stats struct {
 	Dead       int64 `json:"dead"`
 	HandedBack int64 `json:"handed_back"`
 
-	// LastError is the latest failure of an item.
-	LastError string `json:"last_error,omitempty"`
-	// Outage is the source's error while it cannot be reached.
+	// LastError is the latest failure of an item, LastErrorKey that item's key, and LastErrorAt the time.
+	LastError    string    `json:"last_error,omitempty"`
+	LastErrorKey string    `json:"last_error_key,omitempty"`
+	LastErrorAt  time.Time `json:"last_error_at,omitzero"`
+	// Outage is the source's error while calls to it fail. If that lasts, Stall gives the cause.
 	Outage string `json:"outage,omitempty"`
+	// Stall says why pending work has not moved for 5 s or more. It is nil while work moves, or waits at its own pace.
+	Stall *Stall `json:"stall,omitempty"`
+	// Partitions is nil unless the source has partitions.
+	Partitions *PartitionStats `json:"partitions,omitempty"`
 
 	// Durations are those of the handler's calls.
 	Durations Histogram `json:"durations"`
+}
+
+// FleetPause is a pause that holds in every process; see [Task.PauseFleet].
+type FleetPause struct {
+	Reason string    `json:"reason,omitempty"`
+	Since  time.Time `json:"since"`
+	// By is the account and the host of the process that asked for it, such as ana@web-1.
+	By string `json:"by"`
+}
+
+// PartitionStats describes the partitions that are in trouble.
+type PartitionStats struct {
+	// Down counts the partitions whose destination is in an outage.
+	Down int `json:"down"`
+	// Outages lists up to 100 of them, the longest first.
+	Outages []PartitionOutage `json:"outages,omitempty"`
+}
+
+// PartitionOutage is a partition whose destination is down.
+type PartitionOutage struct {
+	Partition string    `json:"partition"`
+	Since     time.Time `json:"since"`
+	// Error is the latest failure.
+	Error string `json:"error"`
 }
 
 // Histogram is a distribution of durations.
@@ -60,33 +92,5 @@ func (h *Histogram) observe(d time.Duration) {
 	h.Sum += lastcall.Duration(d)
 	for i := len(h.Buckets) - 1; i >= 0 && lastcall.Duration(d) <= h.Buckets[i].UpTo; i-- {
 		h.Buckets[i].Count++
-	}
-}
-
-// Stats returns the task's figures without asking the source.
-func (t *Task) Stats() Stats {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	stats := t.stats
-	stats.Durations.Buckets = slices.Clone(stats.Durations.Buckets)
-	if t.engine != nil {
-		t.engine.fillStats(&stats)
-	}
-	return stats
-}
-
-func (e *engine[T]) fillStats(s *Stats) {
-	s.Queued = len(e.queue)
-	s.Throttled = e.fresh.throttled() || e.retries.throttled()
-	for _, w := range e.workers {
-		s.InFlight += len(w.jobs)
-		if w.stuck {
-			s.Stuck++
-		}
-	}
-	if e.settleOutage != nil {
-		s.Outage = e.settleOutage.Error()
-	} else if e.claimOutage != nil {
-		s.Outage = e.claimOutage.Error()
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
+	"sync/atomic"
 
 	"github.com/lastcall/lastcall"
 	"github.com/lastcall/lastcall/internal/trait"
@@ -19,31 +19,17 @@ type Task struct {
 	invalid error
 	run     func(context.Context) error
 	inspect func(context.Context) (closer, error)
-	wake    chan struct{}
-
-	mu     sync.Mutex // guards all below, and the marked fields of the engine
-	active bool
-	engine control // nil unless a session is open
-	stats  Stats
-}
-
-// closer is what every Session has, whatever its item type.
-type closer interface{ Close(context.Context) error }
-
-// control is what a Task needs of its engine. Task.mu is held in each call.
-type control interface {
-	currentSession() closer
-	handBackQueue()
-	fillStats(*Stats)
+	active  atomic.Bool
+	board   board
 }
 
 // New returns a task. It starts nothing; faults in cfg come back from Run.
 func New[T any](cfg Config[T]) *Task {
-	t := &Task{name: cfg.Name, invalid: cfg.validate(), wake: make(chan struct{}, 1)}
+	t := &Task{name: cfg.Name, invalid: cfg.validate(), board: board{wake: newBell()}}
 	cfg = cfg.withDefaults()
-	t.traits = trait.New(trait.Values{Job: cfg.UntilEmpty, Validate: func() error { return t.invalid }})
-	t.stats = Stats{Name: cfg.Name, Workers: cfg.Workers, Durations: newHistogram()}
-	t.run = func(ctx context.Context) error { return run(ctx, t, cfg) }
+	t.traits = trait.New(trait.Values{Job: cfg.UntilEmpty, WorkLimit: cfg.Timeout, Validate: func() error { return t.invalid }})
+	t.board.stats = Stats{Name: cfg.Name, Workers: cfg.Workers, Durations: newHistogram()}
+	t.run = func(ctx context.Context) error { return run(ctx, &t.board, cfg) }
 	t.inspect = func(ctx context.Context) (closer, error) {
 		if cfg.Source == nil {
 			return nil, t.invalid
@@ -62,41 +48,45 @@ func (t *Task) Run(ctx context.Context) error {
 	if t.invalid != nil {
 		return t.invalid
 	}
-	t.mu.Lock()
-	already := t.active
-	t.active = true
-	t.mu.Unlock()
-	if already {
+	if t.active.Swap(true) {
 		return fmt.Errorf("%w: task %q is already running; add it once", lastcall.ErrConfig, t.name)
 	}
+	defer t.active.Store(false)
 	defer func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.active, t.engine = false, nil
+		t.board.mu.Lock()
+		defer t.board.mu.Unlock()
+		t.board.current = nil
+		t.board.stats.FleetPause, t.board.stats.Paused = nil, t.board.stats.PausedHere
 	}()
 	return t.run(ctx)
 }
 
 // Pause stops claiming in this process and hands back what was claimed ahead. Running handlers finish.
-func (t *Task) Pause() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.stats.Paused = true
-	if t.engine != nil {
-		t.engine.handBackQueue()
-	}
-}
+func (t *Task) Pause() { t.board.changePause(func() { t.board.stats.PausedHere = true }) }
 
-// Resume undoes Pause.
-func (t *Task) Resume() {
-	t.mu.Lock()
-	t.stats.Paused = false
-	t.mu.Unlock()
-	t.Wake()
+// Resume undoes Pause. It does not lift [Task.PauseFleet].
+func (t *Task) Resume() { t.board.changePause(func() { t.board.stats.PausedHere = false }) }
+
+// SetWorkers changes [Config.Workers], before the task runs or while it does. With fewer workers the running
+// handlers finish, and no call starts until their number is below n. It fails unless n is from 1 to 100,000.
+func (t *Task) SetWorkers(n int) error {
+	if n < 1 || n > maxWorkers {
+		return fmt.Errorf("task %q cannot have %d workers: give 1 to %d, or call Pause for none", t.name, n, maxWorkers)
+	}
+	t.board.mu.Lock()
+	defer t.board.mu.Unlock()
+	t.board.stats.Workers = n
+	if t.board.current != nil {
+		t.board.current.setWorkers(n)
+	}
+	return nil
 }
 
 // Wake makes an idle task look at its source now. Call it after committing new work. It never blocks.
-func (t *Task) Wake() { signal(t.wake) }
+func (t *Task) Wake() { t.board.wake.ring() }
+
+// Stats returns the task's figures without asking the source.
+func (t *Task) Stats() Stats { return t.board.currentStats() }
 
 // Backlog returns the work at the source. Like Dead, RetryDead and SkipDead it also works while
 // the task is not running, and returns [errors.ErrUnsupported] if the source is no [Inspector].
@@ -133,29 +123,30 @@ func (t *Task) skipDead(ctx context.Context, keys []string) (int, error) {
 }
 
 func withInspector[R any](ctx context.Context, t *Task, use func(Inspector) (R, error)) (result R, err error) {
+	err = t.withSession(ctx, func(session closer) (err error) {
+		inspector, ok := session.(Inspector)
+		if !ok {
+			return fmt.Errorf("the source of task %q keeps no backlog: %w", t.name, errors.ErrUnsupported)
+		}
+		result, err = use(inspector)
+		return err
+	})
+	return result, err
+}
+
+// withSession lends the session of the current run, or else opens one to inspect.
+func (t *Task) withSession(ctx context.Context, use func(closer) error) (err error) {
 	var session closer
-	t.mu.Lock()
-	if t.engine != nil {
-		session = t.engine.currentSession()
+	t.board.mu.Lock()
+	if t.board.current != nil {
+		session = t.board.current.session
 	}
-	t.mu.Unlock()
+	t.board.mu.Unlock()
 	if session == nil {
 		if session, err = t.inspect(ctx); err != nil {
-			return result, err
+			return err
 		}
 		defer func() { err = errors.Join(err, session.Close(ctx)) }()
 	}
-	inspector, ok := session.(Inspector)
-	if !ok {
-		return result, fmt.Errorf("the source of task %q keeps no backlog: %w", t.name, errors.ErrUnsupported)
-	}
-	return use(inspector)
-}
-
-// signal wakes the receiver of a channel with room for one, without blocking.
-func signal(ch chan struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
-	}
+	return use(session)
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/lastcall/lastcall/task"
 )
 
-// shelf is a durable source in memory, so that the engine can be tested on fake time.
+// shelf is a durable source in memory, so that a task can be tested on fake time.
 type shelf struct {
 	mu       sync.Mutex
 	rows     []*shelfRow

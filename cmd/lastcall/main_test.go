@@ -83,6 +83,11 @@ func runScript(t *testing.T, script string, db *testenv.DB) {
 				_, err := db.Exec(strings.ReplaceAll(args[0], "$SERIAL", db.Serial()))
 				ts.Check(err)
 			},
+			// sqlfile FILE
+			"sqlfile": func(ts *testscript.TestScript, _ bool, args []string) {
+				_, err := db.Exec(ts.ReadFile(args[0]))
+				ts.Check(err)
+			},
 			// selects QUERY VALUE... waits until the query's one column holds just those values.
 			"selects": func(ts *testscript.TestScript, _ bool, args []string) {
 				eventually(ts, "^"+regexp.QuoteMeta(strings.Join(args[1:], " "))+"$", func() string { return strings.Join(db.Strings(args[0]), " ") })

@@ -4,125 +4,106 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync"
 	"testing"
 	"time"
-
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
 
 	"github.com/lastcall/lastcall/internal/testenv"
 )
 
-// A tab is a page in a headless Chromium that can reach nothing but loopback.
-// An exception or a breach of the page's security policy fails the test.
-type tab struct {
-	t   *testing.T
-	ctx context.Context
+// A driver works one tab of some browser.
+type driver interface {
+	navigate(url string) error
+	// evaluate returns the value of a JavaScript expression that is a string.
+	evaluate(expression string) (string, error)
+	// keys types text into whatever has the focus. A carriage return is Enter.
+	keys(text string) error
 }
 
-func openTab(t *testing.T, url string) *tab {
+// A tab does what a person would, by keyboard, and checks what they would see.
+type tab struct {
+	t      *testing.T
+	driver driver
+}
+
+func newTab(t *testing.T, d driver, url string) *tab {
 	t.Helper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(testenv.Program(t, "chromium")),
-		chromedp.WSURLReadTimeout(testenv.Patience),
-		chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-		chromedp.DisableGPU,
-		chromedp.WindowSize(1280, 900),
-	)
-	ctx, cancel := context.WithTimeout(context.Background(), 3*testenv.Patience)
-	ctx, closeBrowser := chromedp.NewExecAllocator(ctx, options...)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	messages := chromedp.Console(ctx)
-	var reader sync.WaitGroup
-	reader.Go(func() {
-		for m, err := range messages {
-			if err != nil {
-				return
-			}
-			// The tests cause refusals and stop servers, which the browser logs too.
-			if (m.Type == chromedp.ConsoleException || m.Type == chromedp.ConsoleError) && !strings.Contains(m.Text, "Failed to load resource") {
-				t.Errorf("the console shows: %s (line %d)", m.Text, m.Line)
-			}
-		}
-	})
-	b := &tab{t, ctx}
 	t.Cleanup(func() {
 		if t.Failed() {
-			text, _ := chromedp.Run(ctx, chromedp.Evaluate[string]("document.body.innerText"))
-			t.Logf("the page reads:\n%s", text)
+			text, _ := d.evaluate(`location.href + "\n" + document.body.innerText`)
+			t.Logf("the page reads:\n%.4000s", text)
 		}
-		closeTab()
-		closeBrowser()
-		cancel()
-		reader.Wait()
 	})
-	b.do(chromedp.Navigate(url))
+	b := &tab{t, d}
+	b.must(d.navigate(url))
 	return b
 }
 
-func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
+func (b *tab) must(err error) {
 	b.t.Helper()
-	if err := chromedp.Do(b.ctx, steps...); err != nil {
+	if err != nil {
 		b.t.Fatal(err)
 	}
+}
+
+func (b *tab) value(expression string) string {
+	b.t.Helper()
+	value, err := b.driver.evaluate("String(" + expression + ")")
+	if err != nil {
+		b.t.Fatalf("%s: %v", expression, err)
+	}
+	return value
 }
 
 func (b *tab) holds(condition string) bool {
 	b.t.Helper()
-	holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Boolean("+condition+")"))
-	if err != nil {
-		b.t.Fatalf("%s: %v", condition, err)
-	}
-	return holds
+	return b.value("Boolean("+condition+")") == "true"
 }
 
-func (b *tab) want(condition string) {
+func (b *tab) want(conditions ...string) {
 	b.t.Helper()
-	if !b.holds(condition) {
-		b.t.Errorf("this does not hold: %s", condition)
-	}
-}
-
-func (b *tab) until(condition string) {
-	b.t.Helper()
-	testenv.Eventually(b.t, condition, func() bool { return b.holds(condition) })
-}
-
-// shows is the condition that text is visible in the element that selector finds.
-func shows(selector, text string) string {
-	return fmt.Sprintf("document.querySelector(%q)?.innerText.includes(%q)", selector, text)
-}
-
-func focused(name string) string {
-	return fmt.Sprintf("(document.activeElement.ariaLabel ?? document.activeElement.innerText) === %q", name)
-}
-
-// tabTo presses Tab until the control with this accessible name has the focus.
-func (b *tab) tabTo(name string) {
-	b.t.Helper()
-	testenv.Eventually(b.t, "Tab to reach "+name, func() bool {
-		if !b.holds(focused(name)) {
-			b.do(chromedp.KeyEvent(kb.Tab))
+	for _, condition := range conditions {
+		if !b.holds(condition) {
+			b.t.Errorf("this does not hold: %s", condition)
 		}
-		return b.holds(focused(name))
-	})
+	}
 }
 
-// press works a control by keyboard alone.
-func (b *tab) press(name string) {
+// until waits for all the conditions to hold at once.
+func (b *tab) until(conditions ...string) {
 	b.t.Helper()
-	b.tabTo(name)
-	b.do(chromedp.KeyEvent(kb.Enter))
+	all := "(" + strings.Join(conditions, ") && (") + ")"
+	testenv.Eventually(b.t, all, func() bool { return b.holds(all) })
 }
 
-func (b *tab) prefer(scheme string) {
+// shows is the condition that text is visible in an element that selector finds.
+func shows(selector, text string) string {
+	return fmt.Sprintf("[...document.querySelectorAll(%q)].some((e) => e.innerText.includes(%q))", selector, text)
+}
+
+func lacks(selector, text string) string { return "!" + shows(selector, text) }
+
+// finds is the condition that selector finds n elements.
+func finds(selector string, n int) string {
+	return fmt.Sprintf("document.querySelectorAll(%q).length === %d", selector, n)
+}
+
+// control is the expression for the first enabled control that has this label, or text that begins with this line.
+func control(name string) string {
+	return fmt.Sprintf(`[...(document.querySelector("dialog[open]") ?? document).querySelectorAll("a, button, input")]
+		.find((e) => !e.ariaDisabled && (e.ariaLabel ?? e.innerText.split("\n")[0]) === %q)`, name)
+}
+
+// enter gives a control the focus, and types.
+func (b *tab) enter(name, text string) {
 	b.t.Helper()
-	features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
-	if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}); err != nil {
-		b.t.Fatal(err)
+	b.until(fmt.Sprintf("((e) => (e?.focus(), e === document.activeElement))(%s)", control(name)))
+	b.must(b.driver.keys(text))
+}
+
+func (b *tab) press(names ...string) {
+	b.t.Helper()
+	for _, name := range names {
+		b.enter(name, "\r")
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"strconv"
 	"strings"
 	"sync"
@@ -135,4 +136,20 @@ func TestSoakRestartsOnAnInheritedSocketDropNothing(t *testing.T) {
 			return
 		}
 	}
+}
+
+// The soak under a real systemd has the socket whose address differs from admin's.
+func TestAdminServesAnActivatedSocketOnItsPort(t *testing.T) {
+	t.Parallel()
+	addr := testenv.FreeAddr(t)
+	run := exec.Command(process.Lastcall(t), "run", process.WriteFile(t, "lastcall.yaml", "admin: {listen: '"+addr+"'}\n"))
+	p := process.Start(t, behind(run, testenv.Program(t, "systemd-socket-activate"), "-l", addr))
+	p.WaitOutput("Listening on")
+	resp, err := (&http.Client{Timeout: testenv.Patience}).Get("http://" + addr + "/actuator/health/liveness")
+	if err != nil || resp.StatusCode != http.StatusOK {
+		t.Fatal(resp, err)
+	}
+	resp.Body.Close()
+	p.Signal(syscall.SIGTERM)
+	p.WantExit(0)
 }

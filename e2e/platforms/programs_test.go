@@ -13,11 +13,11 @@ import (
 	"github.com/lastcall/lastcall/internal/testenv"
 )
 
-// stubborn is a program with a grandchild. Both ignore SIGTERM, and write their ids to pids.
+// stubborn is a program with a grandchild. Both ignore SIGTERM, and their ids are in pids once it is ready to note one.
 const stubborn = `
 programs:
   - name: stubborn
-    command: [sh, -c, 'trap "" TERM; sleep 600 & echo $$ $! > pids; trap "echo > termed" TERM; while :; do sleep 0.05; done']
+    command: [sh, -c, 'trap "" TERM; sleep 600 & trap "echo > termed" TERM; echo $$ $! > pids; while :; do sleep 0.05; done']
 `
 
 func startStubborn(t *testing.T, rest string) (p *process.Process, dir string, pids []string) {
@@ -39,7 +39,7 @@ func TestABrokenStopEndsInASignalAndThenAKillOnTime(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			p, dir, pids := startStubborn(t, "    stop: {"+stop+", timeout: 1h}\nstop: {budget: 6s}\n")
+			p, dir, pids := startStubborn(t, "    stop: {"+stop+", timeout: 1h}\nstop: {budget: 12s}\n") // leaves it over 3 s to note the SIGTERM
 			p.Signal(syscall.SIGTERM)
 			p.WantExit(3)
 			report := readReport(t, filepath.Join(dir, "report.json"))

@@ -165,7 +165,7 @@ func TestThePrintedUnitPassesVerify(t *testing.T) {
 		t.Fatal(warnings)
 	}
 	wantText(t, warnings, "will not have the variable SHOP_TOKEN")
-	wantText(t, unit.String(), "\nTimeoutStopSec=125\n", "\nKillMode=mixed\n", "\nUser=daemon\n")
+	wantText(t, unit.String(), "\nTimeoutStopSec=125\n", "\nKillMode=mixed\n", "\nOOMPolicy=continue\n", "\nUser=daemon\n", "\nExecReload=")
 
 	verify := func(text string) (string, int) {
 		return process.Run(t, exec.Command(analyze, "verify", "--recursive-errors=no", process.WriteFile(t, "shop.service", text)))
@@ -175,5 +175,51 @@ func TestThePrintedUnitPassesVerify(t *testing.T) {
 	}
 	if _, code := verify(strings.Replace(unit.String(), "KillMode", "KilMode", 1)); code == 0 {
 		t.Error("verify passed a unit with a typo, so it proves nothing")
+	}
+}
+
+func TestSystemdWaitsForWorkThatComesBeforeTheApp(t *testing.T) {
+	t.Parallel()
+	manager := listenAsSystemd(t)
+	cmd := process.Self(t, "slow-setup", t.TempDir())
+	cmd.Env = append(cmd.Env, manager.variable)
+	p := process.Start(t, cmd)
+	manager.await("STATUS=preparing to start", 1)
+	manager.await("EXTEND_TIMEOUT_USEC=", 2)
+	p.Signal(syscall.SIGTERM)
+	p.WantExit(0)
+}
+
+// The unit restarts exit code 1, unless systemd itself asked for the stop.
+func TestAFailureDuringLastcallStopDoesNotInviteARestart(t *testing.T) {
+	t.Parallel()
+	for name, tc := range map[string]struct {
+		systemd, signal bool
+		code            int
+	}{
+		"under systemd":  {systemd: true, code: 3},
+		"systemctl stop": {systemd: true, signal: true, code: 1},
+		"elsewhere":      {code: 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			config := process.WriteFile(t, "lastcall.yaml",
+				fmt.Sprintf("admin: {listen: '%s', shutdown: true}\non_stop: [{name: backup, command: ['false']}]\n", testenv.FreeAddr(t)))
+			cmd, manager := exec.Command(process.Lastcall(t), "run", config), listenAsSystemd(t)
+			if tc.systemd {
+				cmd.Env = append(cmd.Environ(), manager.variable)
+			}
+			p := process.Start(t, cmd)
+			p.WaitOutput("msg=ready")
+			if tc.signal {
+				p.Signal(syscall.SIGTERM)
+			} else if out, code := process.Run(t, exec.Command(process.Lastcall(t), "stop", "-c", config)); code != 1 || !strings.Contains(out, "error: backup") {
+				t.Errorf("lastcall stop gave exit code %d and\n%s", code, out)
+			}
+			p.WantExit(tc.code)
+			if tc.systemd {
+				manager.await("STATUS=stopped: backup", 1)
+			}
+		})
 	}
 }

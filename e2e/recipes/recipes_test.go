@@ -15,28 +15,17 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/nats-io/nats.go"
-	natsjs "github.com/nats-io/nats.go/jetstream"
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/lastcall/lastcall/e2e/internal/receiver"
+	"github.com/lastcall/lastcall/internal/brokertest"
 	"github.com/lastcall/lastcall/internal/testenv"
 )
 
 func TestDebeziumOutbox(t *testing.T) {
 	t.Parallel()
 	db, name := testenv.NewDB(t, testenv.Postgres), testenv.Name()
-	conn, err := nats.Connect(testenv.NATS(t))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer conn.Close()
-	js, _ := natsjs.New(conn)
-	stream, err := js.CreateStream(t.Context(), natsjs.StreamConfig{Name: name, Subjects: []string{name + ".*"}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer js.DeleteStream(t.Context(), name)
+	stream := brokertest.NewStream(t, name)
 
 	r := load(t, "Debezium outbox", db, "DATABASE_URL="+db.URL, "NATS_URL="+testenv.NATS(t), "SUBJECT_PREFIX="+name)
 	const events, aggregates = 120, 6

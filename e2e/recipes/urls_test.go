@@ -69,3 +69,43 @@ func TestWrongPostgresPasswordIsOneClearLine(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestNewConnectionsFollowTheServerThatCanWrite(t *testing.T) {
+	kinds := []testenv.Kind{testenv.Postgres}
+	if testenv.Soak() { // two MariaDB servers are slow to set up
+		kinds = append(kinds, testenv.MySQL)
+	}
+	for _, kind := range kinds {
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			first, second := dbserver.New(t, kind).DB, dbserver.New(t, kind).DB
+			setReadOnly := func(db *testenv.DB, value string) {
+				db.MustExec(db.Pick("", "ALTER DATABASE postgres SET default_transaction_read_only = ", "SET GLOBAL read_only = ") + value)
+			}
+			u, _ := url.Parse(first.URL)
+			other, _ := url.Parse(second.URL)
+			firstPort, secondPort := u.Port(), other.Port()
+			u.Host += "," + other.Host
+			pool, err := database.Open(t.Context(), u.String(), database.Options{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer pool.Close()
+			pool.SetMaxIdleConns(0)
+			wantPort := func(want string) {
+				t.Helper()
+				var got string
+				if err := pool.QueryRow(first.Pick("", "SHOW port", "SELECT @@port")).Scan(&got); err != nil || got != want {
+					t.Fatalf("reached port %s, %v; want %s", got, err, want)
+				}
+			}
+			wantPort(firstPort)
+			setReadOnly(first, "on")
+			wantPort(secondPort)
+			setReadOnly(second, "on")
+			wantPort(secondPort)
+			setReadOnly(first, "off")
+			wantPort(firstPort)
+		})
+	}
+}

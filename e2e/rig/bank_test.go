@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -18,23 +19,29 @@ import (
 
 const accounts = 500
 
+// marks gives the column that each task marks.
+var marks = map[string]string{"book": "booked", "announce": "announced"}
+
 // bank is the application under test. Its two tasks share one table: "book" moves
 // the money in SQL, and "announce" sends each account's transfers out in order.
 type bank struct {
 	t        *testing.T
-	db       *testenv.DB
+	primary  atomic.Pointer[testenv.DB] // a failover changes it
 	receiver *receiver.Receiver
+	chance   *rand.Rand
 	orders   []transfer // the rig's own record; the transfer with id n is at n-1
 
+	receiverDown atomic.Bool
+	fromColumn   string // a fault renames it
 	slowestOrder time.Duration
 }
 
 type transfer struct{ from, to, amount int }
 
-func newBank(t *testing.T, db *testenv.DB) *bank {
+func newBank(t *testing.T, db *testenv.DB, chance *rand.Rand) *bank {
 	for _, statement := range []string{
 		"CREATE TABLE accounts (id INTEGER PRIMARY KEY, balance BIGINT NOT NULL DEFAULT 0)",
-		"CREATE TABLE transfers (id " + db.Serial() + `, from_id INTEGER NOT NULL, to_id INTEGER NOT NULL, amount INTEGER NOT NULL,
+		"CREATE TABLE transfers (id " + db.Pick(db.Serial(), "INTEGER PRIMARY KEY", "INTEGER PRIMARY KEY") + `, from_id INTEGER NOT NULL, to_id INTEGER NOT NULL, amount INTEGER NOT NULL,
 			booked INTEGER NOT NULL DEFAULT 0, announced INTEGER NOT NULL DEFAULT 0)`,
 		"CREATE INDEX to_book ON transfers (booked, id)",
 		"CREATE INDEX to_announce ON transfers (announced, id)",
@@ -49,22 +56,36 @@ func newBank(t *testing.T, db *testenv.DB) *bank {
 		rows[id] = fmt.Sprintf("(%d)", id)
 	}
 	db.MustExec("INSERT INTO accounts (id) VALUES " + strings.Join(rows, ", "))
-	return &bank{t: t, db: db, receiver: receiver.New(t, func(d receiver.Delivery) int {
+	b := &bank{t: t, chance: chance, fromColumn: "from_id"}
+	b.receiver = receiver.New(t, func(d receiver.Delivery) int {
 		d.Hold(rand.N(20 * time.Millisecond))
+		if b.receiverDown.Load() {
+			return http.StatusServiceUnavailable
+		}
 		return http.StatusOK
-	})}
+	})
+	b.primary.Store(db)
+	return b
 }
 
-func (b *bank) config() string {
+func (b *bank) db() *testenv.DB { return b.primary.Load() }
+
+// config returns the file of a process. If it is batched, its bookings share transactions.
+func (b *bank) config(batched bool) string {
+	batching := ""
+	if batched {
+		batching = "\n    batch: 25\n    shared_transaction: true"
+	}
 	return fmt.Sprintf(`database: ${DATABASE_URL}
 stop: {budget: %v}
+admin: {listen: "127.0.0.1:0"}
 tasks:
   book:
     table: transfers
     pending: booked = 0
     done: booked = 1
     workers: 2
-    lease: %v
+    lease: %v%s
     sql:
       - UPDATE accounts SET balance = balance - :amount WHERE id = :from_id
       - UPDATE accounts SET balance = balance + :amount WHERE id = :to_id
@@ -76,30 +97,30 @@ tasks:
     ordered_by: from_id
     workers: 8
     lease: %[2]v
-    webhook: {url: %q, headers: {X-Sender: "${SENDER}"}}
-`, budget, lease, b.receiver.URL)
+    webhook: {url: %[4]q, headers: {X-Sender: "${SENDER}"}}
+`, budget, lease, batching, b.receiver.URL)
 }
 
 // order inserts n transfers.
-func (b *bank) order(chance *rand.Rand, n int) {
+func (b *bank) order(n int) {
 	rows := make([]string, n)
 	for i := range rows {
-		tr := transfer{from: chance.IntN(accounts), to: chance.IntN(accounts), amount: 1 + chance.IntN(1000)}
+		tr := transfer{from: b.chance.IntN(accounts), to: b.chance.IntN(accounts), amount: 1 + b.chance.IntN(1000)}
 		b.orders = append(b.orders, tr)
 		rows[i] = fmt.Sprintf("(%d, %d, %d, %d)", len(b.orders), tr.from, tr.to, tr.amount)
 	}
 	began := time.Now()
-	b.db.MustExec("INSERT INTO transfers (id, from_id, to_id, amount) VALUES " + strings.Join(rows, ", "))
+	b.db().MustExec("INSERT INTO transfers (id, " + b.fromColumn + ", to_id, amount) VALUES " + strings.Join(rows, ", "))
 	b.slowestOrder = max(b.slowestOrder, time.Since(began))
 }
 
 // open counts the marks that the two tasks have yet to make.
 func (b *bank) open() int {
-	return b.db.Int("SELECT (SELECT count(*) FROM transfers WHERE booked = 0) + (SELECT count(*) FROM transfers WHERE announced = 0)")
+	return b.db().Int("SELECT (SELECT count(*) FROM transfers WHERE booked = 0) + (SELECT count(*) FROM transfers WHERE announced = 0)")
 }
 
 func (b *bank) ints(query string) (values []int) {
-	for _, text := range b.db.Strings(query) {
+	for _, text := range b.db().Strings(query) {
 		n, err := strconv.Atoi(text)
 		if err != nil {
 			b.t.Fatalf("%s: %v", query, err)

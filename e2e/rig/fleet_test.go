@@ -21,59 +21,73 @@ import (
 	"github.com/lastcall/lastcall/e2e/internal/proxy"
 	"github.com/lastcall/lastcall/e2e/internal/receiver"
 	"github.com/lastcall/lastcall/internal/testenv"
+	"github.com/lastcall/lastcall/task"
 )
 
 // fleet keeps one process running in each slot, as a service manager would.
-// Only the test's goroutine uses it.
+// Only the test's goroutine uses it, apart from the watcher, which reads running.
 type fleet struct {
-	t      *testing.T
-	bank   *bank
-	server *dbserver.Server // nil for SQLite
-	config string
+	t       *testing.T
+	bank    *bank
+	server  *dbserver.Server // nil for SQLite
+	configs [processes]string
+	watcher *watcher
 
 	links   [processes]*proxy.Proxy // nil for SQLite
 	slots   [processes]*worker
+	running [processes]atomic.Pointer[process.Process]
 	history []*worker // every worker, indexed by its name
 	lasting sync.WaitGroup
 	exits   map[int]int // the exit codes of stops, counted
+
+	outages []outage
+	repairs []repair // in the order in which they are due
 }
 
 type worker struct {
 	*process.Process
 	slot    int
+	started time.Time
 	link    *proxy.Proxy
 	asked   time.Time   // when it got SIGTERM
 	struck  atomic.Bool // a lasting fault has it
 	freezes []span      // written while struck
 }
 
+func (w *worker) ready() bool { return strings.Contains(w.Output(), "msg=ready") }
+
 type span struct{ from, to time.Time }
 
+func (s span) overlaps(other span) bool { return s.from.Before(other.to) && other.from.Before(s.to) }
+
 func newFleet(t *testing.T, b *bank, server *dbserver.Server) *fleet {
-	f := &fleet{t: t, bank: b, server: server, config: process.WriteFile(t, "lastcall.yaml", b.config()), exits: map[int]int{}}
+	f := &fleet{t: t, bank: b, server: server, exits: map[int]int{}}
 	for slot := range processes {
+		f.configs[slot] = process.WriteFile(t, "lastcall.yaml", b.config(slot%2 == 1))
 		if server != nil {
-			f.links[slot] = proxy.New(t, b.db)
+			f.links[slot] = proxy.New(t, server.Account())
 		}
 		f.start(slot)
 	}
 	for _, w := range f.slots {
 		w.WaitOutput("ready")
 	}
+	f.watcher = watch(t, b, &f.running)
 	return f
 }
 
 func (f *fleet) start(slot int) {
-	w, url := &worker{slot: slot, link: f.links[slot]}, f.bank.db.URL
+	w, url := &worker{slot: slot, started: time.Now(), link: f.links[slot]}, f.bank.db().URL
 	if w.link != nil {
 		url = w.link.URL
 	} else {
 		url += "?_pragma=synchronous(NORMAL)" // as on the private servers, only processes crash here
 	}
-	cmd := exec.Command(process.Lastcall(f.t), "run", f.config)
+	cmd := exec.Command(process.Lastcall(f.t), "run", f.configs[slot])
 	cmd.Env = append(os.Environ(), "DATABASE_URL="+url, fmt.Sprint("SENDER=", len(f.history)))
 	w.Process = process.Start(quiet{f.t}, cmd)
 	f.slots[slot], f.history = w, append(f.history, w)
+	f.running[slot].Store(w.Process)
 }
 
 // quiet keeps a failed run from logging the output of a thousand processes.
@@ -97,7 +111,9 @@ func (f *fleet) during(w *worker, lasts time.Duration, end func()) {
 // tend checks how each worker that has ended did so, and replaces it.
 func (f *fleet) tend() {
 	for slot, w := range f.slots {
-		if w.Exited() && !w.struck.Load() {
+		// The delay keeps a process that cannot start from using up the machine.
+		const restartDelay = 500 * time.Millisecond
+		if w.Exited() && !w.struck.Load() && (!w.asked.IsZero() || time.Since(w.Ended()) > restartDelay) {
 			f.checkExit(w)
 			f.start(slot)
 		}
@@ -105,9 +121,12 @@ func (f *fleet) tend() {
 }
 
 func (f *fleet) checkExit(w *worker) {
-	code, ready := w.Wait(), strings.Contains(w.Output(), "ready")
+	code, ready := w.Wait(), w.ready()
+	life := span{w.started, w.Ended()}
+	during := causesDuring(f.outages, life)
 	switch {
-	case f.server != nil && !ready && code == 1: // its database was away as it started
+	case !ready && code == 1 && (f.server != nil || len(during) > 0): // its database was away as it started
+	case !ready && code == 2 && slices.Contains(during, task.StallSchema): // its config did not fit the table
 	case w.asked.IsZero():
 		f.t.Fatalf("a process ended unasked, with exit code %d:\n%s", code, w.Output())
 	case code != 0 && code != 3: // 3 if another fault kept it from recording its work
@@ -144,21 +163,29 @@ func (f *fleet) pick(slot int) (picked *worker) {
 func (f *fleet) workDown(limit int) {
 	for left, moved := f.bank.open(), time.Now(); left > limit; {
 		f.tendFor(100 * time.Millisecond)
+		f.repairUntil(time.Now())
 		if now := f.bank.open(); now < left {
 			left, moved = now, time.Now()
 		} else if time.Since(moved) > testenv.Patience {
-			for _, w := range f.slots {
-				f.t.Log(w.Output())
-			}
+			f.logOutputs()
 			f.t.Fatalf("%d marks are stuck; dead among them:\n%s", left, f.dead())
 		}
+	}
+}
+
+func (f *fleet) logOutputs() {
+	for _, w := range f.slots {
+		out := w.Output()
+		f.t.Log(out[max(0, len(out)-4000):])
 	}
 }
 
 // finish lets the faults run out and the fleet work off what is left, and stops it.
 func (f *fleet) finish() {
 	f.lasting.Wait()
+	f.repairAll()
 	f.workDown(0)
+	f.watcher.finish()
 	for _, w := range f.slots {
 		if !w.Exited() && w.asked.IsZero() {
 			w.WaitOutput("lastcall")
@@ -171,9 +198,9 @@ func (f *fleet) finish() {
 }
 
 func (f *fleet) dead() (list string) {
-	for _, task := range []string{"book", "announce"} {
-		cmd := exec.Command(process.Lastcall(f.t), "dead", "list", task, "-c", f.config)
-		cmd.Env = append(os.Environ(), "DATABASE_URL="+f.bank.db.URL, "SENDER=none")
+	for name := range marks {
+		cmd := exec.Command(process.Lastcall(f.t), "dead", "list", name, "-c", f.configs[0])
+		cmd.Env = append(os.Environ(), "DATABASE_URL="+f.bank.db().URL, "SENDER=none")
 		out, _ := process.Run(quiet{f.t}, cmd)
 		list += out
 	}
@@ -184,6 +211,6 @@ func (f *fleet) dead() (list string) {
 func (f *fleet) frozenAround(d receiver.Delivery) bool {
 	name, _ := strconv.Atoi(outbox.Sender(d))
 	return slices.ContainsFunc(f.history[name].freezes, func(s span) bool {
-		return s.from.Before(d.End) && d.Start.Before(s.to.Add(lease))
+		return span{s.from, s.to.Add(lease)}.overlaps(span{d.Start, d.End})
 	})
 }

@@ -18,6 +18,9 @@ const (
 	budget    = 5 * time.Second
 )
 
+// perFault is how many transfers are ordered for each fault.
+var perFault = testenv.Rounds(15, 100)
+
 func TestMain(m *testing.M) { process.Main(m, len(testenv.Kinds), nil) }
 
 func TestSoakTransfersSurviveRandomFaults(t *testing.T) {
@@ -33,16 +36,18 @@ func TestSoakTransfersSurviveRandomFaults(t *testing.T) {
 				server = dbserver.New(t, kind)
 				db = server.DB
 			}
-			b := newBank(t, db)
+			b := newBank(t, db, chance)
 			f := newFleet(t, b, server)
 
-			strikes := plan(chance, testenv.Rounds(40, 1000), server != nil)
-			perFault := testenv.Rounds(15, 100)
+			strikes := plan(chance, testenv.Rounds(40, 1000), kind)
 			struck := map[string]int{}
 			for _, s := range strikes {
 				f.workDown(10 * perFault) // on a slow machine the faults must not be over before the work
-				b.order(chance, perFault)
+				if !s.fault.outage {      // an outage orders its own, at the moment that leaves them pending
+					b.order(perFault)
+				}
 				f.tendFor(s.after)
+				f.repairUntil(time.Now())
 				s.fault.strike(f, f.pick(s.target), s.lasts)
 				struck[s.fault.name]++
 			}
@@ -50,6 +55,7 @@ func TestSoakTransfersSurviveRandomFaults(t *testing.T) {
 			t.Logf("the slowest insert took %v", b.slowestOrder.Round(time.Millisecond))
 
 			f.finish()
+			f.watcher.audit(f.outages)
 			b.auditBooks()
 			b.auditAnnouncements(f.frozenAround)
 		})

@@ -56,7 +56,7 @@ func wantFindings(t *testing.T, result *drill.Result, codes ...string) {
 func TestDrillExplainsACommandThatNeverServes(t *testing.T) {
 	t.Parallel()
 	for fault, want := range map[string][]string{
-		"exits":         {"ended", "7", "before it answered", "| no such database \uFFFD[2J"},
+		"exits":         {"ended", "7", "before it answered", `| no such database \x1b[2J`},
 		"never-listens": {"did not answer", "refused", "--start-timeout"},
 		"never-answers": {"did not answer", "no whole HTTP response"},
 	} {

@@ -14,5 +14,6 @@ func TestMain(m *testing.M) {
 		"hanging phase":   hangingPhase,
 		"failing service": failingService,
 		"stuck handler":   stuckHandler,
+		"finishing shop":  finishingShop,
 	})
 }

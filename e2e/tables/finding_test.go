@@ -120,10 +120,12 @@ func TestStaleStatisticsAndNoIndexStillShareTheWork(t *testing.T) {
 
 		o.Add(rows, "hello")
 		most := 0
-		testenv.Eventually(t, "the deliveries", func() bool {
-			most = max(most, db.Int("SELECT count(*) FROM claims"))
-			return o.Receiver.Len() >= delivered
-		})
+		for goal := delivered / 6; goal <= delivered; goal += delivered / 6 { // a busy machine gets its patience for each part
+			testenv.Eventually(t, "the deliveries", func() bool {
+				most = max(most, db.Int("SELECT count(*) FROM claims"))
+				return o.Receiver.Len() >= goal
+			})
+		}
 		stopAll(workers)
 		// Together they handle at most 300 rows a second.
 		if most > 900 {

@@ -40,6 +40,17 @@ func Listener(name, addr string) net.Listener {
 	return nil
 }
 
+// OnPortOf returns the address of an inherited socket that has the port of the TCP address addr, or nil.
+func OnPortOf(addr string) net.Addr {
+	_, port, _ := net.SplitHostPort(addr)
+	ln := Listener("", ":"+port)
+	if ln == nil {
+		return nil
+	}
+	defer ln.Close()
+	return ln.Addr()
+}
+
 // boundTo reports whether ln has addr's port and, if addr names a host, that host.
 func boundTo(ln net.Listener, addr string) bool {
 	have, isTCP := ln.Addr().(*net.TCPAddr)

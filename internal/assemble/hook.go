@@ -12,14 +12,6 @@ import (
 	"github.com/lastcall/lastcall/internal/proc"
 )
 
-func (p *Plan) planHooks() {
-	for i, h := range p.file.OnStop {
-		if len(h.Command) > 0 {
-			p.add(fmt.Sprintf("on_stop[%d].command", i), proc.Find(h.Command[0], p.file.Dir))
-		}
-	}
-}
-
 // hook runs an on_stop command in dir, and logs what it prints.
 func hook(h config.Hook, dir string) lastcall.Service {
 	return lastcall.OnStop(h.Name, func(ctx context.Context) error {

@@ -1,7 +1,6 @@
 package assemble
 
 import (
-	"context"
 	"errors"
 	"regexp"
 	"slices"
@@ -9,8 +8,8 @@ import (
 
 	"github.com/lastcall/lastcall"
 	"github.com/lastcall/lastcall/internal/config"
-	"github.com/lastcall/lastcall/internal/database"
-	"github.com/lastcall/lastcall/internal/natsconn"
+	"github.com/lastcall/lastcall/internal/destination"
+	"github.com/lastcall/lastcall/internal/fault"
 )
 
 // A problem is a fault or an outage, placed in the file.
@@ -64,73 +63,93 @@ func FaultsOf(err error) config.Faults {
 	return config.Faults{{Problem: err.Error()}}
 }
 
+// planFaults holds the faults that show in the file alone. It is only read once planning is over.
+type planFaults struct {
+	file *config.File
+	list config.Faults
+}
+
 // add records the faults in err, which is about the section at key. A key that
 // is already at fault, or lies under one in this section that is, gets no
-// second one: that would only echo the first.
-func (p *Plan) add(key string, err error) {
-	earlier := p.faults
-	for _, found := range place(p.file, key, err) {
+// second one: that would only repeat the first.
+func (pf *planFaults) add(key string, err error) {
+	earlier := pf.list
+	for _, found := range place(pf.file, key, err) {
 		under := slices.ContainsFunc(earlier, func(f config.Fault) bool {
 			return len(f.Key) > len(key) && strings.HasPrefix(found.Key, f.Key+".")
 		})
 		if !under && len(earlier.At(found.Key)) == 0 {
-			p.faults = append(p.faults, found.Fault)
+			pf.list = append(pf.list, found.Fault)
 		}
 	}
 }
 
-// place puts each of err's faults at its field's key inside section, and any
-// other error at section itself.
+// concern reports whether there is a fault at or inside key.
+func (pf *planFaults) concern(key string) bool { return len(pf.list.At(key)) > 0 }
+
+// ofSource returns the faults that keep a task's source from being used.
+func (pf *planFaults) ofSource(name string) (faults config.Faults) {
+	key := "tasks." + name
+	for _, part := range append([]string{"stream", "schedule"}, config.TableKeys...) {
+		if part != "sql" && part != "body" {
+			faults = append(faults, pf.list.At(key+"."+part)...)
+		}
+	}
+	for _, f := range pf.list {
+		if f.Key == key {
+			faults = append(faults, f)
+		}
+	}
+	if c, _ := pf.file.Tasks.Get(name); c.Stream == nil && c.Database == "" {
+		faults = append(faults, pf.list.At("database")...)
+	}
+	if c, _ := pf.file.Tasks.Get(name); c.Stream == nil {
+		faults = append(faults, pf.list.At("side_schema")...)
+	}
+	if len(faults) > 0 {
+		faults = append(faults, pf.list.At("env_file")...)
+	}
+	return faults
+}
+
+// place takes err for the config's fault. It puts each ConfigError at its field's
+// key inside section, and any other error at section itself.
 func place(f *config.File, section string, err error) (found problems) {
 	if err == nil {
 		return nil
 	}
-	for _, e := range configErrors(err) {
+	for _, e := range fault.All(err) {
 		key := section
 		if e.Field != "" {
 			key += "." + keyOf(e.Field)
 		}
-		found = append(found, problem{Fault: f.Fault(key, "%s", e.Problem), absence: e.Field == "Table" || e.Field == "Stream"})
+		absence := e.Field == "Table" || e.Field == "Stream" || errors.Is(err, destination.ErrAbsent)
+		found = append(found, problem{Fault: f.Fault(key, "%s", e.Problem), absence: absence})
 	}
-	if len(found) > 0 {
-		return found
-	}
-	outage := errors.Is(err, database.ErrUnreachable) || errors.Is(err, natsconn.ErrUnreachable) ||
-		errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
-	return problems{{Fault: f.Fault(section, "%v", err), outage: outage, absence: outage}}
-}
-
-// placeChecked is place for a source's Check, which marks what is the config's
-// fault. Anything else befell the connection.
-func placeChecked(f *config.File, section string, err error) problems {
-	found := place(f, section, err)
-	if len(found) > 0 && !errors.Is(err, lastcall.ErrConfig) {
-		found[0].outage, found[0].absence = true, true
+	if len(found) == 0 {
+		found = problems{{Fault: f.Fault(section, "%v", err)}}
 	}
 	return found
 }
 
-// configErrors returns every ConfigError in err's tree.
-func configErrors(err error) (found []*lastcall.ConfigError) {
-	switch e := err.(type) { //nolint:errorlint // this is the walk
-	case *lastcall.ConfigError:
-		return []*lastcall.ConfigError{e}
-	case interface{ Unwrap() error }:
-		return configErrors(e.Unwrap())
-	case interface{ Unwrap() []error }:
-		for _, inner := range e.Unwrap() {
-			found = append(found, configErrors(inner)...)
-		}
+// placeMarked is place for an error from a server. Only one that is marked with
+// [lastcall.ErrConfig] is the config's fault. Any other may pass by itself.
+func placeMarked(f *config.File, section string, err error) problems {
+	if err == nil || errors.Is(err, lastcall.ErrConfig) {
+		return place(f, section, err)
 	}
-	return found
+	return problems{{Fault: f.Fault(section, "%v", err), outage: true, absence: true}}
 }
 
 // renamed lists the library's fields whose key is not their name in snake case.
 var renamed = map[string]string{
-	"BatchSize": "batch",
-	"Stream":    "stream.name",
-	"Consumer":  "stream.consumer",
-	"Subject":   "stream.subject",
+	"BatchSize":        "batch",
+	"PartitionBy":      "per.column",
+	"PartitionWorkers": "per.workers",
+	"PartitionRate":    "per.rate",
+	"Stream":           "stream.name",
+	"Consumer":         "stream.consumer",
+	"Subject":          "stream.subject",
 }
 
 var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)

@@ -5,14 +5,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"regexp"
-	"strings"
+	"slices"
 	"sync"
-
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/lastcall/lastcall/internal/database"
 )
@@ -21,9 +15,11 @@ import (
 type purpose int
 
 const (
-	forRunning purpose = iota // the only one that switches a SQLite file to WAL
+	// forRunning is the only purpose that switches a SQLite file to WAL.
+	forRunning purpose = iota
 	forChecking
-	forMending // dead items, which needs no destination
+	// forMending is for work on dead items, which needs no destination.
+	forMending
 )
 
 // Bounds on a database's pool, unless its URL sets one. The upper one lets two
@@ -33,128 +29,143 @@ const (
 	maxConns = 40
 )
 
-// A store is one database, shared by the tasks that name its URL.
-type store struct {
-	raw   string
-	name  string // safe to show
-	key   string // where the file first names it
-	url   *database.URL
-	conns int // that its tasks could use at once
-
-	mu sync.Mutex
-	db *sql.DB
+// stores holds one store for each database URL in the file.
+type stores struct {
+	dir    string
+	faults *planFaults
+	all    []*store
 }
 
-// store returns the database at raw, or nil if the URL is at fault.
-func (p *Plan) store(key, raw string) *store {
-	for _, s := range p.stores {
-		if s.raw == raw {
-			return s
-		}
+// at returns the database at the URL raw, which the file gives at key. It
+// returns nil if the URL is missing or at fault.
+func (ss *stores) at(key, raw string) *store {
+	if s := ss.find(raw); s != nil {
+		return s
 	}
 	if raw == "" {
 		return nil
 	}
-	u, err := database.Parse(raw, p.file.Dir)
+	u, err := database.Parse(raw, ss.dir)
 	if err != nil {
-		p.add(key, err)
+		ss.faults.add(key, err)
 		return nil
 	}
 	s := &store{raw: raw, name: u.String(), key: key, url: u}
-	p.stores = append(p.stores, s)
+	ss.all = append(ss.all, s)
 	return s
 }
 
+func (ss *stores) find(raw string) *store {
+	for _, s := range ss.all {
+		if s.raw == raw {
+			return s
+		}
+	}
+	return nil
+}
+
+// borrow makes each store use the pool that running has open for the same URL. Call it before any is opened.
+func (ss *stores) borrow(running *stores) {
+	for _, s := range ss.all {
+		s.db = running.find(s.raw).pool()
+	}
+}
+
+// grow makes room in the borrowed pools whose tasks could now use more connections.
+func (ss *stores) grow(ctx context.Context, lender *stores) {
+	for _, s := range ss.all {
+		if db, before := s.pool(), lender.find(s.raw); db != nil && db == before.pool() && s.size() > before.size() {
+			s.url.GrowPool(ctx, db, s.size())
+		}
+	}
+}
+
+// without returns the stores whose pool other does not share.
+func (ss *stores) without(other *stores) *stores {
+	shared := func(s *store) bool { return s.pool() == other.find(s.raw).pool() }
+	return &stores{all: slices.DeleteFunc(slices.Clone(ss.all), shared)}
+}
+
+func (ss *stores) advice() (advice []string) {
+	for _, s := range ss.all {
+		advice = append(advice, s.advice()...)
+	}
+	return advice
+}
+
+func (ss *stores) close() error {
+	var errs []error
+	for _, s := range ss.all {
+		errs = append(errs, s.close())
+	}
+	return errors.Join(errs...)
+}
+
+// A store is one database, shared by the tasks that name its URL.
+type store struct {
+	raw   string
+	name  string // The URL without its password.
+	key   string // Where the file first names it.
+	url   *database.URL
+	conns int // How many connections its tasks could use at once.
+
+	mu  sync.Mutex // It guards all below.
+	db  *sql.DB
+	err error
+	// shortage says that the server has fewer connections free than the tasks could use.
+	shortage string
+}
+
+func (s *store) size() int { return min(max(s.conns, minConns), maxConns) }
+
+// pool returns the pool if there is a store and it is open.
+func (s *store) pool() *sql.DB {
+	if s == nil {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.db
+}
+
+// open connects once. Until close, every caller gets that pool or that error,
+// so that many tasks do not each wait for a server that is away.
 func (s *store) open(ctx context.Context, why purpose) (*sql.DB, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var err error
-	if s.db == nil {
-		s.db, err = s.url.Open(ctx, database.Options{Inspect: why != forRunning, Conns: min(max(s.conns, minConns), maxConns)})
+	if s.db != nil || s.err != nil {
+		return s.db, s.err
 	}
-	return s.db, err
+	s.db, s.err = s.url.Open(ctx, database.Options{Inspect: why != forRunning, Conns: s.size()})
+	if s.err != nil {
+		return nil, s.err
+	}
+	s.shortage = ""
+	free, shrunk := s.url.FitPool(ctx, s.db)
+	if size := s.db.Stats().MaxOpenConnections; shrunk && size < s.conns {
+		s.shortage = fmt.Sprintf("%s has only %d connections free, so lastcall uses %d, and its tasks may wait for each other: "+
+			"raise the server's max_connections or the account's limit, or size the pool with ?connection_limit=N", s.name, free, size)
+	}
+	return s.db, nil
+}
+
+// advice returns what open found that works but should be mended.
+func (s *store) advice() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.shortage == "" {
+		return nil
+	}
+	return []string{s.shortage}
 }
 
 func (s *store) close() error {
 	s.mu.Lock()
 	db := s.db
-	s.db = nil
+	s.db, s.err = nil, nil
 	s.mu.Unlock()
 	if db == nil {
 		return nil
 	}
 	return db.Close()
-}
-
-func (p *Plan) planSetup() {
-	p.store("database", p.file.Database) // so that a bad URL is found even if no task uses it
-	if p.file.Setup != "" {
-		var err error
-		p.setup, err = p.file.ReadSetup()
-		p.add("setup", err)
-	}
-}
-
-func (p *Plan) runSetup(ctx context.Context) problems {
-	s := p.store("database", p.file.Database)
-	if s == nil || p.file.Setup == "" {
-		return nil
-	}
-	// Connect first, so that a bad account is not put down to the script.
-	db, err := s.url.Open(ctx, database.Options{Create: true, Inspect: true})
-	if err != nil {
-		return place(p.file, s.key, err).asAbsences()
-	}
-	_ = db.Close()
-	return p.scriptProblems(s.url.RunScript(ctx, p.setup))
-}
-
-func (p *Plan) scriptProblems(err error) problems {
-	found := place(p.file, "setup", err).asAbsences()
-	for i := range found {
-		at := filepath.Base(p.file.Setup)
-		if line := scriptLine(p.setup, err); line > 0 {
-			at += fmt.Sprintf(":%d", line)
-		}
-		found[i].Problem = at + ": " + found[i].Problem
-	}
-	return found
-}
-
-// nearText matches the part of a script that SQLite or MySQL quotes in a syntax error.
-var nearText = regexp.MustCompile(`(?s)near (?:"(.+)": syntax error|'(.+)' at line \d+)`)
-
-// scriptLine returns the line of script that err is about, or 0 if that is not certain.
-func scriptLine(script string, err error) int {
-	var before string
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Position > 0 {
-		characters := []rune(script)
-		before = string(characters[:min(int(e.Position)-1, len(characters))])
-	} else if m := nearText.FindStringSubmatch(err.Error()); m != nil && strings.Count(script, m[1]+m[2]) == 1 {
-		before, _, _ = strings.Cut(script, m[1]+m[2])
-	} else {
-		return 0
-	}
-	return 1 + strings.Count(before, "\n")
-}
-
-// rehearseSetup stands a temporary SQLite file, made by setup, in for one that
-// does not exist yet. It returns the folder to remove, or "" if it did nothing.
-func (p *Plan) rehearseSetup(ctx context.Context) (string, problems) {
-	s := p.store("database", p.file.Database)
-	if s == nil || p.file.Setup == "" || len(p.faults.At("setup")) > 0 || s.url.Kind != database.SQLite {
-		return "", nil
-	}
-	if _, err := os.Stat(s.url.Path); !errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	}
-	if _, err := os.Stat(filepath.Dir(s.url.Path)); err != nil {
-		return "", nil // run would fail too
-	}
-	dir, err := os.MkdirTemp("", "lastcall-check-")
-	if err != nil {
-		return "", p.scriptProblems(err)
-	}
-	s.url.Path = filepath.Join(dir, filepath.Base(s.url.Path))
-	return dir, p.scriptProblems(s.url.RunScript(ctx, p.setup))
 }

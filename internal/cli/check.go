@@ -28,7 +28,7 @@ func checkCommand() *cobra.Command {
 		Long: `Try FILE (default lastcall.yaml) against the live database, changing and sending nothing.
 
 Lists every fault, or else for each task: its pending rows, the first as it would
-be sent, any missing index, and the side table's DDL.`,
+be sent, any missing index, and the side table's DDL. For a schedule, its next five firings.`,
 		Example: `  lastcall check
   lastcall check production.yaml --json`,
 		Args: cobra.MaximumNArgs(1),
@@ -71,6 +71,13 @@ func describeFindings(path string, findings assemble.Findings) string {
 		if t.Table != "" {
 			source = fmt.Sprintf("table %s of %s", t.Table, t.Database)
 		}
+		var firings []string
+		if s := t.Schedule; s != nil {
+			source = fmt.Sprintf("schedule %q (%s) of %s", s.Cron, s.Timezone, t.Database)
+			for _, at := range t.NextFirings {
+				firings = append(firings, firingTime(*s, at))
+			}
+		}
 		if t.Capped {
 			bound = "at least "
 		}
@@ -78,12 +85,16 @@ func describeFindings(path string, findings assemble.Findings) string {
 		if t.Dead > 0 {
 			fmt.Fprintf(&b, "  %d dead: see lastcall dead list %s\n", t.Dead, t.Name)
 		}
+		block("next firings", strings.Join(firings, "\n"))
 		block("first delivery", t.Sample)
 		block("advice", strings.Join(t.Advice, "\n"))
 		if len(t.SideTableDDL) > 0 {
 			block("side table, which run creates if it is missing", strings.Join(t.SideTableDDL, ";\n")+";")
 		}
 		b.WriteByte('\n')
+	}
+	for _, advice := range findings.Advice {
+		fmt.Fprintf(&b, "%s\n\n", advice)
 	}
 	if len(findings.Orphans) > 0 {
 		fmt.Fprintf(&b, "Side tables that no task here uses (drop them if no other config does): %s\n\n", strings.Join(findings.Orphans, ", "))

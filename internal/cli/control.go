@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/lastcall/lastcall/admin"
 	"github.com/lastcall/lastcall/internal/config"
 	"github.com/lastcall/lastcall/internal/printable"
+	"github.com/lastcall/lastcall/task"
 )
 
 const (
@@ -26,6 +28,8 @@ const (
 	answerTimeout = 15 * time.Second
 	// unknownBudget stands in for the budget of an instance when no file states it.
 	unknownBudget = 5 * time.Minute
+	// reloadTimeout is generous, since a reload waits for deliveries under timeouts that the file may no longer state.
+	reloadTimeout = 15 * time.Minute
 )
 
 // controlFlags say how to reach a running instance, and how to print its answer.
@@ -34,6 +38,16 @@ type controlFlags struct {
 	url     string
 	asJSON  bool
 	timeout time.Duration
+	// fleet and reason belong to pause and resume.
+	fleet  bool
+	reason string
+}
+
+// pauseAnswer is the output of pause and resume with --json.
+type pauseAnswer struct {
+	Task       string           `json:"task"`
+	Paused     bool             `json:"paused"`
+	FleetPause *task.FleetPause `json:"fleet_pause,omitempty"`
 }
 
 // An instance is a running lastcall, as the control commands see it.
@@ -63,25 +77,25 @@ The config's admin section needs shutdown: true.`,
 		Args:    cobra.NoArgs,
 		RunE:    f.stop,
 	}, {
-		Use:     "pause TASK",
-		Short:   "Make a running instance take no new work for a task",
-		Long:    "Make a running instance take no new work for a task, until resume or a restart.\n\nWork in hand finishes. Other instances carry on.",
-		Example: "  lastcall pause push",
-		Args:    cobra.ExactArgs(1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return f.setPaused(cmd, args[0], true) },
-	}, {
-		Use:     "resume TASK",
-		Short:   "Let a paused task take work again",
-		Example: "  lastcall resume push",
-		Args:    cobra.ExactArgs(1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return f.setPaused(cmd, args[0], false) },
-	}}
+		Use:   "reload",
+		Short: "Make a running instance read its config again",
+		Long: `Make a running instance read its config and env_file again, and wait for the outcome.
+
+Tasks that changed finish their work in hand and start again. The others are not touched.
+A faulty file changes nothing, and the exit code is 2.
+The config's admin section needs reload: true. SIGHUP does the same without it.`,
+		Example: "  lastcall reload\n  lastcall reload -c /etc/lastcall/shop.yaml --json",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return f.ask(cmd, func(ctx context.Context, in instance) error { return askReload(ctx, cmd, in.Reload, f.asJSON) })
+		},
+	}, f.pauseCommand(), f.resumeCommand(), f.fleetCommand()}
 	for _, cmd := range commands {
 		flags := cmd.Flags()
 		flags.StringVarP(&f.path, "config", "c", config.DefaultPath, "the config `FILE` whose admin section says where the instance is")
 		flags.StringVar(&f.url, "url", "", "the admin `URL` with its base path, in place of a config; a token is read from "+tokenVariable)
 		flags.BoolVar(&f.asJSON, "json", false, "print JSON")
-		flags.DurationVar(&f.timeout, "timeout", 0, "how long to wait for the answer (default 15s; stop adds the config's budget, or else 5m)")
+		flags.DurationVar(&f.timeout, "timeout", 0, "how long to wait for the answer (default 15s; stop adds the config's budget, or else 5m; reload waits 15m)")
 		cmd.MarkFlagsMutuallyExclusive("config", "url")
 	}
 	return commands
@@ -133,9 +147,45 @@ func exitLike(report *lastcall.Report) error {
 	return errors.New("the instance stopped with a failure")
 }
 
+func (f *controlFlags) pauseCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "pause TASK",
+		Short: "Take no new work for a task, in one instance or in all",
+		Long: `Make a running instance take no new work for a task, until resume or a restart.
+
+Work in hand finishes. Other instances carry on.
+
+With --fleet every process stops taking work within 2s, and one that starts later
+starts paused. That needs only the database.`,
+		Example: "  lastcall pause push\n  lastcall pause push --fleet --reason 'wrong prices in the mails'",
+		Args:    cobra.ExactArgs(1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return f.setPaused(cmd, args[0], true) },
+	}
+	cmd.Flags().BoolVar(&f.fleet, "fleet", false, "pause it in every process, through the database")
+	cmd.Flags().StringVar(&f.reason, "reason", "", "with --fleet, the `TEXT` that is shown wherever the pause is")
+	return cmd
+}
+
+func (f *controlFlags) resumeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "resume TASK",
+		Short:   "Let a paused task take work again",
+		Example: "  lastcall resume push\n  lastcall resume push --fleet",
+		Args:    cobra.ExactArgs(1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return f.setPaused(cmd, args[0], false) },
+	}
+	cmd.Flags().BoolVar(&f.fleet, "fleet", false, "lift the pause that pause --fleet made")
+	return cmd
+}
+
 func (f *controlFlags) setPaused(cmd *cobra.Command, name string, paused bool) error {
-	if name == "" {
+	switch {
+	case name == "":
 		return usageError(cmd, "the task's name is empty; `lastcall status` lists the tasks")
+	case f.fleet:
+		return f.setFleetPaused(cmd, name, paused)
+	case f.reason != "":
+		return usageError(cmd, "only a pause across the fleet keeps a --reason; add --fleet")
 	}
 	return f.ask(cmd, func(ctx context.Context, in instance) error {
 		do, said := in.Resume, "Resumed %s.\n"
@@ -145,15 +195,43 @@ func (f *controlFlags) setPaused(cmd *cobra.Command, name string, paused bool) e
 		if err := do(ctx, name); err != nil {
 			return err
 		}
+		if !paused {
+			if err := in.stillPaused(ctx, name); err != nil {
+				return err
+			}
+		}
 		if f.asJSON {
-			return writeJSON(cmd.OutOrStdout(), struct {
-				Task   string `json:"task"`
-				Paused bool   `json:"paused"`
-			}{name, paused})
+			return writeJSON(cmd.OutOrStdout(), pauseAnswer{Task: name, Paused: paused})
 		}
 		_, err := fmt.Fprintf(cmd.OutOrStdout(), said, printable.Line(name))
 		return err
 	})
+}
+
+// stillPaused returns an error if a pause across the fleet outlasts the instance's own.
+func (in instance) stillPaused(ctx context.Context, name string) error {
+	status, _ := in.Status(ctx) // its route may be switched off
+	i := slices.IndexFunc(status.Tasks, func(t admin.TaskStatus) bool { return t.Name == name && t.FleetPause != nil })
+	if i < 0 {
+		return nil
+	}
+	pause := *status.Tasks[i].FleetPause
+	return fmt.Errorf("%s is still %s; `lastcall resume %[1]s --fleet` lifts that", name, describePause(pause, age(status, pause.Since)))
+}
+
+// askDatabase is ask for what needs no instance.
+func (f *controlFlags) askDatabase(cmd *cobra.Command, call func(context.Context) error) error {
+	if f.timeout < 0 {
+		return usageError(cmd, "--timeout %v is negative", f.timeout)
+	}
+	limit := cmp.Or(f.timeout, answerTimeout)
+	ctx, cancel := context.WithTimeout(cmd.Context(), limit)
+	defer cancel()
+	err := call(ctx)
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("no answer from the database within %v; a change may still take effect, so try again, or raise --timeout", limit)
+	}
+	return err
 }
 
 // ask finds the instance and calls it within the time limit.
@@ -166,8 +244,11 @@ func (f *controlFlags) ask(cmd *cobra.Command, call func(context.Context, instan
 		return err
 	}
 	limit := answerTimeout
-	if cmd.Name() == "stop" {
+	switch cmd.Name() {
+	case "stop":
 		limit += in.budget
+	case "reload":
+		limit = reloadTimeout
 	}
 	limit = cmp.Or(f.timeout, limit)
 	ctx, cancel := context.WithTimeout(cmd.Context(), limit)

@@ -138,3 +138,51 @@ func TestStopGivesUpWaitingAndStatusNamesTheCause(t *testing.T) {
 		return strings.Contains(wantControl(t, []string{"status", "--url", url}, 0), "waiting for slow.")
 	})
 }
+
+func TestStatusPutsStallsFirst(t *testing.T) {
+	now := time.Now()
+	stall := &task.Stall{Cause: task.StallSchema, Since: now.Add(-90 * time.Second), Detail: "no column\x1b[2J"}
+	down := &task.PartitionStats{Down: 3, Outages: []task.PartitionOutage{{Partition: "acme", Since: now.Add(-time.Minute), Error: "503"}}}
+	text := describeStatus(admin.Status{
+		Status: lastcall.Status{Ready: true, LogDropped: 7},
+		Time:   now,
+		Tasks:  []admin.TaskStatus{{Stats: task.Stats{Name: "mail", Partitions: down}}, {Stats: task.Stats{Name: "push", Stall: stall}}},
+	})
+	if !strings.HasPrefix(text, `push is stalled (schema) for 1m30s: no column\x1b[2J`+"\n\nRunning for") {
+		t.Errorf("it prints:\n%s", text)
+	}
+	for _, part := range []string{"too slow: 7", `mail: partition "acme" is down for 1m0s: 503`, "that are down: 2"} {
+		if !strings.Contains(text, part) {
+			t.Errorf("it does not print %q:\n%s", part, text)
+		}
+	}
+}
+
+func TestStatusClaimsNoMoreThanIsKnown(t *testing.T) {
+	now := time.Now()
+	failing := func(name string, cause task.StallCause, outage string, waited time.Duration) admin.TaskStatus {
+		return admin.TaskStatus{
+			Stats: task.Stats{
+				Name: name, Outage: outage, Stall: &task.Stall{Cause: cause, Since: now},
+				LastError: "422", LastErrorKey: "117", LastErrorAt: now.Add(-time.Minute),
+			},
+			Backlog:   &task.Backlog{Pending: 5, Oldest: now.Add(-waited - time.Minute)},
+			BacklogAt: now.Add(-time.Minute),
+		}
+	}
+	text := describeStatus(admin.Status{Time: now, Tasks: []admin.TaskStatus{
+		failing("mail", task.StallSchema, "no column sent", time.Hour),
+		failing("push", task.StallDatabase, "permission denied", 3*time.Second),
+	}})
+	for _, part := range []string{
+		"mail: the config no longer fits the table: no column sent", "push: calls to the source fail: permission denied",
+		`422 (row "117", 1m0s ago)`, "1h0m0s+",
+	} {
+		if !strings.Contains(text, part) {
+			t.Errorf("it does not print %q:\n%s", part, text)
+		}
+	}
+	if strings.Contains(text, "reached") || strings.Contains(text, "3s") {
+		t.Errorf("it guesses at a cause or an age:\n%s", text)
+	}
+}

@@ -8,11 +8,12 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/lastcall/lastcall"
 	"github.com/lastcall/lastcall/internal/drill"
+	"github.com/lastcall/lastcall/internal/fault"
 )
 
 // drillFlags holds the flags of lastcall drill.
@@ -89,9 +90,7 @@ func (f *drillFlags) run(cmd *cobra.Command, command []string) error {
 	} else {
 		_, err = fmt.Fprintf(cmd.OutOrStdout(), "\n%v", result)
 	}
-	if f.html != "" {
-		err = errors.Join(err, writeDrillPage(f.html, result))
-	}
+	err = errors.Join(err, f.writePage(result.WriteHTML))
 	if err == nil && !result.Passed {
 		err = errors.New("the server failed the drill")
 	}
@@ -107,21 +106,18 @@ func (f *drillFlags) options(command []string) (drill.Options, error) {
 	}
 	header, err := drill.ParseHeader(f.headers)
 	opts.Header = header
-	faults := []error{err}
+	faults := fault.List{err}
 	if f.bodyFile != "" {
 		if opts.Body, err = readDrillBody(f.bodyFile); f.body != "" {
 			err = errors.New("and --body both give the body; choose one")
 		}
-		if err != nil {
-			faults = append(faults, &lastcall.ConfigError{Field: "--body-file", Problem: err.Error()})
-		}
+		faults.Check("--body-file", err)
 	}
-	if f.html != "" {
-		if err := checkDrillPage(f.html); err != nil {
-			faults = append(faults, &lastcall.ConfigError{Field: "--html", Problem: err.Error() + "; name a file in a folder you can write to"})
-		}
+	// An earlier drill's page must not pass for this one's, however this one ends.
+	if err := f.writePage(func(w io.Writer) error { return drill.WriteUnfinishedHTML(w, time.Now()) }); err != nil {
+		faults.Add("--html", "%v; name a file in a folder you can write to", err)
 	}
-	return opts, errors.Join(append(faults, opts.Validate())...)
+	return opts, errors.Join(faults.Err(), opts.Validate())
 }
 
 // readDrillBody reads just enough to show a file that is over the limit.
@@ -134,23 +130,14 @@ func readDrillBody(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, drill.MaxBody+1))
 }
 
-// checkDrillPage tries path for writing, and leaves it as it was.
-func checkDrillPage(path string) error {
-	_, missing := os.Lstat(path)
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
+// writePage fills the file of --html, if there is one.
+func (f *drillFlags) writePage(write func(io.Writer) error) error {
+	if f.html == "" {
+		return nil
+	}
+	file, err := os.Create(f.html)
 	if err != nil {
 		return err
 	}
-	if err = file.Close(); missing != nil {
-		return os.Remove(path)
-	}
-	return err
-}
-
-func writeDrillPage(path string, result *drill.Result) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(result.WriteHTML(file), file.Close())
+	return errors.Join(write(file), file.Close())
 }

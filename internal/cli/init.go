@@ -17,8 +17,9 @@ func initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init DATABASE TABLE",
 		Short: "Print a config for a table, or from a WinSW service file",
-		Long: `Print a config that proposes a key, a condition and a mark from the table's own
-columns. Nothing in the database is changed.
+		Long: `Print a config that proposes a key, a condition and a mark from the table's columns,
+indexes, constraints and rows, and says how many rows the condition matches. What
+it cannot tell is left open. Nothing in the database is changed.
 
 With --winsw, print one that does what a WinSW service file does, and list what
 could not be carried over.`,
@@ -59,14 +60,12 @@ func proposeConfig(ctx context.Context, rawURL, name string) ([]byte, error) {
 	}
 	defer db.Close()
 
-	table, err := propose.Read(ctx, db, u.Kind, name)
-	if fault, ok := errors.AsType[*lastcall.ConfigError](err); ok {
-		return nil, badInput{errors.New(fault.Problem)}
-	} else if err != nil {
-		return nil, err
-	}
 	if u.HasSecret() {
 		rawURL = ""
 	}
-	return []byte(propose.Config(rawURL, table)), nil
+	text, err := propose.Config(ctx, db, u, rawURL, name)
+	if fault, ok := errors.AsType[*lastcall.ConfigError](err); ok {
+		return nil, badInput{errors.New(fault.Problem)}
+	}
+	return []byte(text), err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/lastcall/lastcall"
 	"github.com/lastcall/lastcall/host"
 	"github.com/lastcall/lastcall/internal/config"
+	"github.com/lastcall/lastcall/internal/version"
 )
 
 // Main runs the command that os.Args names, and returns its exit code.
@@ -59,12 +60,12 @@ Exit codes: 2 bad usage or config, 1 a failure, 3 work was cut off, 0 nothing lo
 		Example: `  lastcall init sqlite:app.db notifications > lastcall.yaml
   lastcall check
   lastcall run`,
-		Version:       currentVersion(),
+		Version:       version.Current(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
 	root.AddCommand(slices.Concat(runCommands(), controlCommands(), serviceCommands(), drillCommands())...)
-	root.AddCommand(versionCommand())
+	root.AddCommand(rowsCommand(), showCommand(), versionCommand())
 	addCompletion(root)
 	walk(root, func(cmd *cobra.Command) {
 		// Left alone, cobra answers a mistyped subcommand with help and exit code 0.

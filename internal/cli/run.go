@@ -19,6 +19,9 @@ import (
 	"github.com/lastcall/lastcall/internal/config"
 	"github.com/lastcall/lastcall/internal/logging"
 	"github.com/lastcall/lastcall/internal/progress"
+	"github.com/lastcall/lastcall/internal/services"
+	"github.com/lastcall/lastcall/internal/version"
+	"github.com/lastcall/lastcall/task"
 )
 
 // How often a busy task logs its progress.
@@ -29,7 +32,7 @@ const (
 
 // runCommands are the commands that work from a config's own databases.
 func runCommands() []*cobra.Command {
-	return []*cobra.Command{runCommand(), checkCommand(), initCommand(), deadCommand()}
+	return []*cobra.Command{runCommand(), checkCommand(), ddlCommand(), initCommand(), deadCommand()}
 }
 
 func fileArgument(args []string) string {
@@ -57,7 +60,8 @@ func runCommand() *cobra.Command {
 		Long: `Run the programs and tasks in FILE (default lastcall.yaml) until stopped.
 
 SIGTERM or Ctrl+C finishes the work that has begun and hands back the rest.
-A second signal cancels that work, and a third exits at once.`,
+A second signal cancels that work, and a third exits at once.
+SIGHUP reads the file again, as lastcall reload does.`,
 		Example: `  lastcall run
   lastcall run backfill.yaml --until-empty --report report.json`,
 		Args: cobra.MaximumNArgs(1),
@@ -93,7 +97,7 @@ func (r *runner) run(ctx context.Context, path string, serve func(*lastcall.App)
 		return errors.Join(err, others)
 	}
 	defer log.Close()
-	log.Info("lastcall", "version", currentVersion(), "config", file.Path, "pid", os.Getpid())
+	log.Info("lastcall", "version", version.Current(), "config", file.Path, "pid", os.Getpid())
 
 	r.app, err = plan.Build(ctx, log.Logger)
 	switch {
@@ -114,14 +118,15 @@ func (r *runner) run(ctx context.Context, path string, serve func(*lastcall.App)
 		log.Warn("the config has no tasks and no programs")
 	}
 
+	tasks := func() []*task.Task { return services.Of[*task.Task](r.app) }
 	stopWatching := r.watch(func(ctx context.Context) {
 		switch {
 		case terminal && r.untilEmpty:
-			console.Bars(ctx, plan.Tasks())
+			console.Bars(ctx, tasks())
 		case terminal:
-			progress.Log(ctx, log.Logger, plan.Tasks(), progressOnTerminal)
+			progress.Log(ctx, log.Logger, tasks, progressOnTerminal)
 		default:
-			progress.Log(ctx, log.Logger, plan.Tasks(), progressInLog)
+			progress.Log(ctx, log.Logger, tasks, progressInLog)
 		}
 	})
 	err = serve(r.app)

@@ -99,6 +99,9 @@ func (s *serviceFlags) install(out io.Writer) error {
 	if err != nil {
 		return err
 	}
+	if err := deploy.Denied(f, s.user).Err(); err != nil {
+		return err
+	}
 	unit := s.unit(f)
 	if err := host.Install(unit); err != nil {
 		return placeUnitFault(f, err)
@@ -137,6 +140,7 @@ func (s *serviceFlags) unit(f *config.File) host.Unit {
 		Dir:         f.Dir,
 		User:        s.user,
 		Budget:      f.Stop.Budget,
+		Reload:      true,
 	}
 }
 

@@ -3,24 +3,11 @@ package cli
 import (
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/lastcall/lastcall/internal/version"
 )
-
-// version is set by release builds, with -ldflags -X.
-var version string
-
-// currentVersion falls back on what the go command recorded.
-func currentVersion() string {
-	if version != "" {
-		return version
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
-}
 
 func versionCommand() *cobra.Command {
 	var asJSON bool
@@ -34,7 +21,7 @@ func versionCommand() *cobra.Command {
 				Version  string `json:"version"`
 				Go       string `json:"go"`
 				Platform string `json:"platform"`
-			}{currentVersion(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			}{version.Current(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 			if asJSON {
 				return writeJSON(cmd.OutOrStdout(), v)
 			}

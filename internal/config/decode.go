@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
@@ -49,7 +50,12 @@ func (d *decoder) decode(n *yaml.Node, v reflect.Value, key string, tag reflect.
 		d.fault(key, "YAML reads a leading ! as a tag; put the value in quotes")
 		return
 	}
-	if v.Kind() == reflect.Pointer {
+	if v.Type() == reflect.TypeFor[JSON]() {
+		text, _ := json.Marshal(d.jsonValue(n, key))
+		v.SetString(string(text))
+		return
+	}
+	if v.Kind() == reflect.Pointer && v.Type().Elem().Kind() == reflect.Struct {
 		v.Set(reflect.New(v.Type().Elem()))
 		v = v.Elem()
 	}
@@ -168,21 +174,23 @@ func (d *decoder) scalar(n *yaml.Node, v reflect.Value, key string, tag reflect.
 		d.fault(key, "expected one value; put it in quotes if it starts with { or [, or holds a colon and a space")
 		return
 	}
-	text, problems := d.vars.expand(n.Value, key)
-	d.bytes += len(text)
-	for _, p := range problems {
-		d.fault(key, "%s", p)
-	}
-	if len(problems) > 0 || text == "" {
+	text := d.expand(n, key)
+	if text == "" {
 		return
 	}
 	// Messages quote the value as written: what a variable holds may be secret.
 	if enum := tag.Get("enum"); enum != "" {
-		text = strings.ToLower(text)
-		if known := strings.Split(enum, ","); !slices.Contains(known, text) {
-			d.fault(key, "%.60q is not known; %s", n.Value, Suggest(text, known))
+		known := strings.Split(enum, ",")
+		i := slices.IndexFunc(known, func(word string) bool { return strings.EqualFold(word, text) })
+		if i < 0 {
+			d.fault(key, "%.60q is not known; %s", n.Value, Suggest(strings.ToLower(text), known))
 			return
 		}
+		text = known[i]
+	}
+	if v.Kind() == reflect.Pointer { // Such a key tells a zero that is given from none.
+		v.Set(reflect.New(v.Type().Elem()))
+		v = v.Elem()
 	}
 	if v.Kind() == reflect.String {
 		if tag.Get("path") != "" {
@@ -196,6 +204,40 @@ func (d *decoder) scalar(n *yaml.Node, v reflect.Value, key string, tag reflect.
 	} else if tag.Get("min") != "" && v.Int() < 1 {
 		d.fault(key, "must be more than zero; leave it out for the default")
 	}
+}
+
+// expand returns a scalar's text with its variables filled in, or "" if one is at fault.
+func (d *decoder) expand(n *yaml.Node, key string) string {
+	text, problems := d.vars.expand(n.Value, key)
+	d.bytes += len(text)
+	for _, p := range problems {
+		d.fault(key, "%s", p)
+	}
+	if len(problems) > 0 {
+		return ""
+	}
+	return text
+}
+
+// jsonValue returns n, which has been visited, as a value that encoding/json can write.
+func (d *decoder) jsonValue(n *yaml.Node, key string) any {
+	switch {
+	case n == nil:
+		return nil
+	case n.Kind == yaml.SequenceNode:
+		items := []any{}
+		for _, item := range n.Content {
+			items = append(items, d.jsonValue(d.visit(item), key))
+		}
+		return items
+	case n.Kind == yaml.MappingNode:
+		members := map[string]any{}
+		for _, p := range d.pairs(n, key, 0) {
+			members[p.name] = d.jsonValue(d.visit(p.value), key)
+		}
+		return members
+	}
+	return scalarJSON(n, d.expand(n, key))
 }
 
 // pair is one key of a YAML mapping.

@@ -22,6 +22,8 @@ func schemaOf(t reflect.Type, tag reflect.StructTag) schema {
 		return orVariable(schema{"type": []string{"string", "integer"}, "pattern": `^[0-9.]+ ?([kKmMgG]i?)?[bB]?$`})
 	case reflect.TypeFor[Rate]():
 		return orVariable(schema{"type": "string", "pattern": `^[0-9.]+ ?/ ?[0-9.]*(ms|s|m|h)$`})
+	case reflect.TypeFor[JSON]():
+		return schema{}
 	case reflect.TypeFor[Argv]():
 		return schema{"type": "array", "minItems": 1, "items": text}
 	}

@@ -91,7 +91,7 @@ func (v *validator) atMostOne(section string, set map[string]bool) {
 // TableKeys are the keys of a task that mean nothing without a table.
 var TableKeys = []string{
 	"table", "database", "key", "pending", "done", "delete", "failed", "sort", "ordered_by", "version",
-	"created", "side_table", "columns", "select", "body", "json", "max_row_bytes", "sql",
+	"created", "side_schema", "side_table", "history", "columns", "select", "body", "json", "max_row_bytes", "sql", "per", "notify",
 }
 
 func (v *validator) task(key string, t Task) {
@@ -100,6 +100,8 @@ func (v *validator) task(key string, t Task) {
 	}
 	given := func(name string, hasValue bool) bool { return v.given(key+"."+name, hasValue) }
 	switch {
+	case given("schedule", t.Schedule != nil):
+		v.schedule(key, t)
 	case t.Stream != nil:
 		for _, name := range TableKeys {
 			if v.file.Has(key + "." + name) {
@@ -121,15 +123,79 @@ func (v *validator) task(key string, t Task) {
 		v.atMostOne(key, map[string]bool{"body": t.Body != "", "batch": t.Batch > 0})
 		v.sharedTable(key, t)
 	case !given("stream", false):
-		v.fault(key+".table", "missing; name the table to work through, or a `stream:`")
+		v.fault(key+".table", "missing; name the table to work through, or a `stream:` or a `schedule:`")
 	}
 	v.atMostOne(key, map[string]bool{"webhook": t.Webhook != nil, "command": t.Command != nil, "publish": t.Publish != nil})
 	if !given("webhook", t.Webhook != nil) && !given("command", t.Command != nil) &&
 		!given("publish", t.Publish != nil) && !given("sql", t.SQL != nil) {
 		v.fault(key+".webhook", "the task has no destination; add webhook, command, publish or sql")
 	}
+	if t.Webhook != nil {
+		v.webhook(key+".webhook", *t.Webhook)
+		v.shownPartitions(key, t)
+	}
+	if !given("batch", t.Batch > 0) {
+		if t.Partial {
+			v.fault(key+".partial", "is about the reply to a batch; add `batch:`, or remove it")
+		}
+		if t.BatchWait > 0 {
+			v.fault(key+".batch_wait", "is how long a batch may wait to fill; add `batch:`, or remove it")
+		}
+	}
+	if t.SharedTransaction != nil && (!given("batch", t.Batch > 0) || !given("sql", t.SQL != nil)) {
+		v.fault(key+".shared_transaction", "is about how a batch runs its statements; add `batch:` and `sql:`, or remove it")
+	}
+	if t.Partial && !given("webhook", t.Webhook != nil) && !given("command", t.Command != nil) {
+		v.fault(key+".partial", "needs a webhook or a command, since other destinations judge each row alone; remove it")
+	}
 	if b := t.Backoff; b.Max > 0 && b.Min > b.Max {
 		v.fault(key+".backoff.min", "%v is more than max, %v; swap them", b.Min, b.Max)
+	}
+}
+
+// scheduleKeys are those of TableKeys that a schedule takes too.
+var scheduleKeys = []string{"database", "side_schema", "history", "sql"}
+
+func (v *validator) schedule(key string, t Task) {
+	for _, name := range slices.Concat(TableKeys, []string{"stream", "batch", "traceparent"}) {
+		if v.file.Has(key+"."+name) && !slices.Contains(scheduleKeys, name) {
+			v.fault(key+"."+name, "does not go with a schedule, whose work is one firing at a time; remove one of the two")
+		}
+	}
+	if !v.given(key+".database", t.Database != "") && !v.given("database", v.file.Database != "") {
+		v.fault(key+".schedule", "there is no database to keep it in; add one such as `database: sqlite:app.db` at the top of the file")
+	}
+}
+
+func (v *validator) webhook(key string, w Webhook) {
+	if slices.ContainsFunc(v.earlier, func(f Fault) bool { return f.Key == key }) {
+		return // It is not a mapping.
+	}
+	fromRow := v.given(key+".url_from", w.URLFrom != "")
+	if !fromRow && !v.given(key+".url", w.URL != "") {
+		v.fault(key+".url", "missing or empty; add it (Where to send; the path and query may hold {column}), or take it from the row with url_from")
+	}
+	if !fromRow && w.Allow != nil {
+		v.fault(key+".allow", "limits the URLs that rows give, and there is no url_from; remove it")
+	}
+	v.atMostOne(key, map[string]bool{"url": w.URL != "", "url_from": w.URLFrom != ""})
+	v.atMostOne(key, map[string]bool{"secret": w.Secret != "", "secret_from": w.SecretFrom != ""})
+}
+
+// shownPartitions refuses partitions that are named by a webhook's URL or secret, since status shows their names.
+func (v *validator) shownPartitions(key string, t Task) {
+	if t.Per == nil || t.Per.Column == "" {
+		return
+	}
+	for _, name := range []string{t.Webhook.URLFrom, t.Webhook.SecretFrom} {
+		column := name
+		if expression, selected := t.Select.Get(name); selected {
+			column = strings.Trim(expression, " \"`")
+		}
+		if strings.EqualFold(column, t.Per.Column) {
+			v.fault(key+".per.column", "%s holds the webhook's URL or secret, and status and the log show this column's values; use an id of the customer", t.Per.Column)
+			return
+		}
 	}
 }
 

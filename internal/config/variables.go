@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -96,19 +95,4 @@ func (vs *variables) lookup(name, key string, required bool) (string, bool) {
 
 func (vs *variables) list() []Variable {
 	return slices.SortedFunc(maps.Values(vs.used), func(a, b Variable) int { return cmp.Compare(a.Name, b.Name) })
-}
-
-// Export puts LASTCALL_DIR and env_file's variables into this process's
-// environment, for child programs and for drivers that read PGPASSWORD and the
-// like. Variables that are already set stay as they are.
-func (f *File) Export() error {
-	for name, value := range f.env {
-		if _, set := os.LookupEnv(name); set {
-			continue
-		}
-		if err := os.Setenv(name, value); err != nil {
-			return Faults{f.Fault("env_file", "cannot set %s: %v", name, err)}
-		}
-	}
-	return os.Setenv(dirVariable, f.Dir)
 }

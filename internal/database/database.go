@@ -8,21 +8,15 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"time"
 )
 
 const (
-	defaultConns   = 16
-	connectTimeout = 10 * time.Second
+	defaultConns = 16
 	// Under the idle limits of cloud balancers, which drop connections silently.
 	maxIdleTime = 3 * time.Minute
 )
-
-// ErrUnreachable is wrapped by Open's error when waiting might help. Any other
-// error from Parse or Open is a fault in the URL, the account or the file.
-var ErrUnreachable = errors.New("cannot reach the database")
 
 // Options say how to open a database.
 type Options struct {
@@ -49,7 +43,8 @@ func Open(ctx context.Context, rawURL string, opts Options) (*sql.DB, error) {
 	return u.Open(ctx, opts)
 }
 
-// Open returns a pool that has connected once.
+// Open returns a pool that has connected once. Unless ctx has ended, its error
+// matches either lastcall.ErrConfig or ErrUnreachable.
 func (u *URL) Open(ctx context.Context, opts Options) (*sql.DB, error) {
 	open := u.openSQLite
 	switch u.Kind {
@@ -103,7 +98,7 @@ func (u *URL) RunScript(ctx context.Context, script string) error {
 
 // ping makes the first connection, and closes db if that fails.
 func ping(ctx context.Context, db *sql.DB) error {
-	// A dial timeout does not cover a server that accepts and then says nothing.
+	// The connect timeout does not cover a pooler that lets us in and has no server.
 	ctx, cancel := context.WithTimeout(ctx, 3*connectTimeout)
 	defer cancel()
 	err := db.PingContext(ctx)
@@ -111,8 +106,4 @@ func ping(ctx context.Context, db *sql.DB) error {
 		_ = db.Close()
 	}
 	return err
-}
-
-func unreachable(cause error) error {
-	return fmt.Errorf("%w: %w; check the host and port, and that the server is running", ErrUnreachable, cause)
 }

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lastcall/lastcall"
 	"github.com/lastcall/lastcall/internal/database"
 	"github.com/lastcall/lastcall/internal/testenv"
 )
@@ -39,6 +40,9 @@ func refused(t *testing.T, raw, want string) error {
 	_, err := database.Open(t.Context(), raw, database.Options{})
 	if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") || strings.Contains(err.Error(), "\n") {
 		t.Fatalf("got %v, want one line with %q and no password", err, want)
+	}
+	if errors.Is(err, lastcall.ErrConfig) == errors.Is(err, database.ErrUnreachable) {
+		t.Errorf("%v must be either a fault or an outage", err)
 	}
 	return err
 }
@@ -147,5 +151,44 @@ func TestPostgresSchemaAndPoolSizeComeFromTheURL(t *testing.T) {
 	expect(t, pool, "SELECT current_schema()", "Sales")
 	if got := pool.Stats().MaxOpenConnections; got != 3 {
 		t.Errorf("the pool holds %d connections", got)
+	}
+}
+
+func TestMySQLVariablesAreSetAsValues(t *testing.T) {
+	db := testenv.NewDB(t, testenv.MySQL)
+	for _, c := range []struct{ option, want string }{
+		{"time_zone=%2B00:00", "+00:00"},
+		{"time_zone=+02:00", "+02:00"},
+		{"time_zone=-03:00", "-03:00"},
+		{"time_zone=%27%2B01:00%27", "+01:00"},
+		{"sql_mode=STRICT_TRANS_TABLES,NO_ZERO_DATE", "STRICT_TRANS_TABLES,NO_ZERO_DATE"},
+		{"sql_mode=CONCAT('NO_ZERO','_DATE')", "NO_ZERO_DATE"},
+		{"sql_mode=", ""},
+		{"wait_timeout=77", "77"},
+		{"sql_safe_updates=ON", "1"},
+	} {
+		name, _, _ := strings.Cut(c.option, "=")
+		expect(t, open(t, db.URL+"?"+c.option, database.Options{}), "SELECT @@"+name, c.want)
+	}
+	_ = refused(t, db.URL+"?time_zone='%2B00:00',wait_timeout=5", "refused a setting")
+}
+
+func TestSQLitePragmasUnderTheirOwnNames(t *testing.T) {
+	dir := t.TempDir()
+	db := open(t, "jdbc:sqlite:app.db?foreign_keys=on&journal_mode=DELETE&busy_timeout=9&recursive_triggers=true&date_class=TEXT", database.Options{Dir: dir, Create: true})
+	for pragma, want := range map[string]string{"foreign_keys": "1", "journal_mode": "delete", "busy_timeout": "9", "recursive_triggers": "1"} {
+		expect(t, db, "PRAGMA "+pragma, want)
+	}
+	expect(t, open(t, "sqlite:app.db?journal_mode=WAL", database.Options{Dir: dir, Inspect: true}), "PRAGMA journal_mode", "delete")
+	_ = refused(t, "sqlite:"+filepath.Join(dir, "app.db")+"?foreign_keys=maybe", "foreign_keys")
+
+	if _, err := db.Exec(`CREATE TABLE mail (id INTEGER PRIMARY KEY);
+		CREATE TABLE parts (mail REFERENCES Mail ON DELETE CASCADE); CREATE TABLE notes (mail REFERENCES mail)`); err != nil {
+		t.Fatal(err)
+	}
+	for pool, want := range map[*sql.DB]string{db: "", open(t, "sqlite:app.db", database.Options{Dir: dir, Inspect: true}): "parts"} {
+		if got, err := database.SkippedCascades(t.Context(), pool, "mail"); err != nil || strings.Join(got, " ") != want {
+			t.Errorf("the skipped cascades are %q, %v; want %q", got, err, want)
+		}
 	}
 }

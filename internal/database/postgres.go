@@ -3,13 +3,14 @@ package database
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
-	"fmt"
 	"maps"
-	"net"
-	"regexp"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -17,135 +18,166 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 )
 
-// sslModes translates what JDBC and node-postgres accept.
-var sslModes = map[string]string{"true": "verify-full", "1": "verify-full", "false": "disable", "0": "disable", "no-verify": "require"}
+// sslModes are libpq's names for the levels. It has a default of its own, and PGSSLMODE.
+var sslModes = map[protection]string{
+	plainText: "disable", tlsIfDemanded: "allow", tlsIfOffered: "prefer",
+	encrypted: "require", verifiedAuthority: "verify-ca", verifiedName: "verify-full",
+}
 
-// postgresConfig also returns the schema that the URL asks for.
-func (u *URL) postgresConfig() (cfg *pgx.ConnConfig, schema string, err error) {
-	params := maps.Clone(u.params)
-	schema = take(params, "currentSchema", "search_path")
-	if name := take(params, "schema"); name != "" {
-		schema = pgx.Identifier{name}.Sanitize() // Prisma's is one exact name
+// postgresParams puts the URL in the words of pgx, which are nearly libpq's.
+func (u *URL) postgresParams() url.Values {
+	params := maps.Clone(u.forDriver)
+	// Named prepared statements are session state, which PgBouncer's transaction mode does not keep.
+	params.Set("default_query_exec_mode", "cache_describe")
+	for name, value := range u.forServer {
+		params.Set(name, value)
 	}
-	rename := func(to string, from ...string) {
-		if v := take(params, from...); v != "" && !params.Has(to) {
-			params.Set(to, v)
+	request := u.tls
+	if request.key == "" && request.authority == "" && request.certificate != "" && !hasDefaultKey() {
+		// Prisma's sslcert is the authority's.
+		if !request.anyCertificate {
+			request.authority = request.certificate
+			request.demand(verifiedAuthority)
 		}
+		request.certificate = ""
 	}
-	rename("application_name", "ApplicationName")
-	rename("connect_timeout", "connectTimeout")
-	rename("sslmode", "sslMode")
-	if take(params, "sslaccept") == "strict" {
-		params.Set("sslmode", "verify-full")
-	}
-	if ssl := take(params, "ssl"); ssl != "" && !params.Has("sslmode") {
-		params.Set("sslmode", ssl)
-	}
-	if mode, ok := sslModes[params.Get("sslmode")]; ok {
-		params.Set("sslmode", mode)
-	}
-	if take(params, "targetServerType") == "primary" {
-		params.Set("target_session_attrs", "primary")
-	}
-	for _, name := range []string{"sslrootcert", "sslcert", "sslkey", "passfile"} {
-		if path := params.Get(name); path != "" && path != "system" {
-			params.Set(name, u.resolve(path))
-		}
-	}
-	// Options of other clients, which the server would refuse as settings.
-	take(params, "pgbouncer", "pool_timeout", "socket_timeout", "statement_cache_size", "encoding", "sslfactory",
-		"stringtype", "prepared_statements", "gssencmode", "keepalives", "keepalives_idle", "keepalives_interval", "keepalives_count")
-	maps.DeleteFunc(params, func(name string, _ []string) bool { return isJDBCOption(name) && name != "TimeZone" })
-	if !params.Has("default_query_exec_mode") {
-		// Named prepared statements are session state, which PgBouncer's
-		// transaction mode does not keep.
-		params.Set("default_query_exec_mode", "cache_describe")
-	}
-	for name, value := range map[string]string{"user": u.user, "password": u.password, "dbname": u.name} {
+	hosts, ports := u.postgresHosts()
+	for name, value := range map[string]string{
+		"user": u.user, "password": u.password, "dbname": u.name, "host": hosts, "port": ports,
+		"sslmode": sslModes[request.level()], "sslrootcert": request.authority, "sslcert": request.certificate, "sslkey": request.key,
+	} {
 		if value != "" {
 			params.Set(name, value)
 		}
 	}
-
-	// libpq's URLs do not read + as a space.
-	cfg, err = pgx.ParseConfig("postgres://" + u.host + "/?" + strings.ReplaceAll(params.Encode(), "+", "%20"))
-	if err != nil {
-		if e, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
-			e.ConnString = "the URL"
-		}
-		return nil, "", err
-	}
-	cfg.ConnectTimeout = cmp.Or(cfg.ConnectTimeout, connectTimeout)
-	cfg.RuntimeParams["application_name"] = cmp.Or(cfg.RuntimeParams["application_name"], "lastcall")
-	return cfg, schema, nil
+	return params
 }
 
-func (u *URL) openPostgres(ctx context.Context, _ Options) (*sql.DB, error) {
-	cfg, schema, err := u.postgresConfig()
+// hasDefaultKey reports whether libpq would find a client's key that the URL does not name.
+func hasDefaultKey() bool {
+	home, _ := os.UserHomeDir()
+	_, err := os.Stat(cmp.Or(os.Getenv("PGSSLKEY"), filepath.Join(home, ".postgresql", "postgresql.key")))
+	return err == nil
+}
+
+// postgresHosts returns libpq's lists of hosts and ports. As there, options override what stands before the path.
+func (u *URL) postgresHosts() (hosts, ports string) {
+	split := func(entries []string) (hosts, ports string) {
+		names, numbers := make([]string, len(entries)), make([]string, len(entries))
+		for i, entry := range entries {
+			names[i], numbers[i] = splitPort(entry)
+		}
+		if strings.Join(numbers, "") == "" {
+			numbers = nil
+		}
+		return strings.Join(names, ","), strings.Join(numbers, ",")
+	}
+	hosts, ports = split(u.hosts)
+	if unescaped, err := url.PathUnescape(hosts); err == nil {
+		hosts = unescaped
+	}
+	optionHosts, optionPorts := split(u.forDriver["host"])
+	if hosts = cmp.Or(optionHosts, hosts); hosts == "" && os.Getenv("PGHOST") == "" {
+		hosts = strings.Join(u.addresses, ",")
+	}
+	return hosts, cmp.Or(optionPorts, u.forDriver.Get("port"), ports)
+}
+
+// postgresConfigs returns a config for each host. pgx finds the list, which may come
+// from the environment or a service file, but would read the password file only for the first.
+func (u *URL) postgresConfigs() (configs []*pgx.ConnConfig, err error) {
+	params := u.postgresParams()
+	all, err := parsePostgres(params)
 	if err != nil {
 		return nil, err
 	}
-	withSchema := cfg.Copy()
-	if schema != "" {
-		withSchema.RuntimeParams["search_path"] = schema
+	// A host has two entries when it may be tried with TLS and without.
+	ways := append([]*pgconn.FallbackConfig{{Host: all.Host, Port: all.Port}}, all.Fallbacks...)
+	for len(ways) > 0 {
+		params.Set("host", ways[0].Host)
+		params.Set("port", strconv.Itoa(int(ways[0].Port)))
+		cfg, err := parsePostgres(params)
+		if err != nil {
+			return nil, err
+		}
+		ways = ways[1+len(cfg.Fallbacks):]
+		for _, way := range append([]*pgconn.FallbackConfig{{TLSConfig: cfg.TLSConfig}}, cfg.Fallbacks...) {
+			if way.TLSConfig != nil {
+				way.TLSConfig.MinVersion = u.tls.minVersion
+			}
+		}
+		cfg.RuntimeParams["application_name"] = cmp.Or(cfg.RuntimeParams["application_name"], "lastcall")
+		configs = append(configs, cfg)
 	}
-	db := stdlib.OpenDB(*withSchema)
+	if u.addresses != nil && len(u.addresses) != len(configs) {
+		return nil, optionError("hostaddr", errors.New("must have one address for each host"))
+	}
+	return configs, nil
+}
+
+func parsePostgres(params url.Values) (*pgx.ConnConfig, error) {
+	// libpq's URLs do not read + as a space.
+	cfg, err := pgx.ParseConfig("postgres:///?" + strings.ReplaceAll(params.Encode(), "+", "%20"))
+	if e, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
+		e.ConnString = "the URL"
+	}
+	return cfg, err
+}
+
+// postgresPool returns a pool whose sessions have the given search path, if it is not empty.
+func (u *URL) postgresPool(configs []*pgx.ConnConfig, searchPath string) *sql.DB {
+	connector := &hosts{
+		driver: stdlib.GetDefaultDriver(), readOnlyQuery: "SHOW transaction_read_only",
+		timeout: cmp.Or(u.timeout, configs[0].ConnectTimeout), shuffle: u.shuffle,
+	}
+	for i, shared := range configs {
+		h := host{name: shared.Host, connect: func(ctx context.Context, address string) (driver.Conn, error) {
+			cfg := shared.Copy()
+			cfg.LookupFunc = func(context.Context, string) ([]string, error) { return []string{address}, nil }
+			if searchPath != "" {
+				cfg.RuntimeParams["search_path"] = searchPath
+			}
+			return stdlib.GetConnector(*cfg).Connect(ctx)
+		}}
+		if network, _ := pgconn.NetworkAddress(shared.Host, shared.Port); network == "unix" {
+			h.address = shared.Host
+		} else if u.addresses != nil {
+			h.address = u.addresses[i]
+		}
+		connector.list = append(connector.list, h)
+	}
+	return sql.OpenDB(connector)
+}
+
+func (u *URL) openPostgres(ctx context.Context, _ Options) (*sql.DB, error) {
+	configs, err := u.postgresConfigs()
+	if err != nil {
+		return nil, fault{err}
+	}
+	db := u.postgresPool(configs, u.schema)
 	err = ping(ctx, db)
 	if err != nil && strings.Contains(err.Error(), "unsupported startup parameter: search_path") {
-		return openPooled(ctx, cfg, schema)
+		// PgBouncer cannot pass on a search path.
+		db = u.postgresPool(configs, "")
+		if err = checkSchema(ctx, db, u.schema, configs[0].User); err != nil {
+			_ = db.Close()
+		}
 	}
 	if err != nil {
-		return nil, explainPostgres(err, cfg)
+		return nil, judge(err, func(err error) error { return explainPostgres(err, configs[0]) })
 	}
 	return db, nil
 }
 
-// openPooled connects through a PgBouncer, which cannot pass on a search path.
-// That is harmless when the role's own already leads to the schema.
-func openPooled(ctx context.Context, cfg *pgx.ConnConfig, schema string) (*sql.DB, error) {
-	db := stdlib.OpenDB(*cfg)
+// checkSchema makes sure that the role's own search path leads to the schema.
+func checkSchema(ctx context.Context, db *sql.DB, schema, role string) error {
 	var current sql.NullString
-	err := db.QueryRowContext(ctx, "SELECT current_schema()").Scan(&current)
-	if err == nil && (schema == current.String || schema == pgx.Identifier{current.String}.Sanitize()) {
-		return db, nil
+	if err := db.QueryRowContext(ctx, "SELECT current_schema()").Scan(&current); err != nil {
+		return err
 	}
-	_ = db.Close()
-	if err != nil {
-		return nil, explainPostgres(err, cfg)
+	if schema == current.String || schema == (pgx.Identifier{current.String}).Sanitize() {
+		return nil
 	}
-	return nil, fmt.Errorf("the connection pooler cannot set the schema: drop it from the URL and write tables as SCHEMA.TABLE, "+
-		"or run: ALTER ROLE %s SET search_path = %s", pgx.Identifier{cfg.User}.Sanitize(), schema)
-}
-
-// poolerRefusal matches the errors of PgBouncer that waiting will not mend. It gives them the same code as an outage.
-var poolerRefusal = regexp.MustCompile(`(?i)authentication|no such (database|user)|unsupported|SSL required|login rejected|not allowed`)
-
-func explainPostgres(err error, cfg *pgx.ConnConfig) error {
-	name := cmp.Or(cfg.Database, cfg.User)
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		switch {
-		case e.Code == "28P01":
-			return fmt.Errorf("the server refused the password for user %q: check both in the URL", cfg.User)
-		case e.Code == "3D000":
-			return fmt.Errorf("database %q does not exist: correct the name, or create it", name)
-		case e.Code == "42501":
-			return fmt.Errorf("%s: run: GRANT CONNECT ON DATABASE %s TO %s", e.Message,
-				pgx.Identifier{name}.Sanitize(), pgx.Identifier{cfg.User}.Sanitize())
-		case strings.HasPrefix(e.Code, "57"), strings.HasPrefix(e.Code, "53"), // starting, stopping or full
-			strings.HasPrefix(e.Code, "08") && !poolerRefusal.MatchString(e.Message):
-			return fmt.Errorf("%w: %s", ErrUnreachable, e.Message)
-		}
-		return fmt.Errorf("the server refused the connection: %s", e.Message)
-	}
-	if e, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fmt.Errorf("%w: name the authority's certificate with ?sslrootcert=FILE", e)
-	}
-	if strings.Contains(err.Error(), "server refused TLS connection") && len(cfg.Fallbacks) == 0 {
-		return errors.New("the URL asks for TLS and the server has none: turn it on there, or change sslmode")
-	}
-	// pgx lists each address twice, with and without TLS; one cause is enough.
-	if e, ok := errors.AsType[*net.OpError](err); ok {
-		return unreachable(e)
-	}
-	return unreachable(err)
+	return faultf("the connection pooler cannot set the schema: drop it from the URL and write tables as SCHEMA.TABLE, "+
+		"or run: ALTER ROLE %s SET search_path = %s", pgx.Identifier{role}.Sanitize(), schema)
 }

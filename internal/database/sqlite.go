@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"modernc.org/sqlite"
@@ -21,18 +22,22 @@ import (
 
 const busyTimeout = 5 * time.Second
 
-func (u *URL) parseFile(scheme, rest string) error {
+// parseFile returns the absolute path of the file that a SQLite URL names, and its options.
+func parseFile(scheme, rest, dir string) (path string, params []param, err error) {
 	path, query := cutOptions(rest)
-	var err error
-	if u.params, err = url.ParseQuery(query); err != nil {
-		return errors.New("the options after ? in the SQLite URL are malformed: write name=value&name=value")
+	if params, err = parseQuery(query); err != nil {
+		return "", nil, errors.New("the options after ? in the SQLite URL are malformed: write name=value&name=value")
+	}
+	// JDBC and SQLAlchemy can wrap one of SQLite's own URIs.
+	if uri, ok := strings.CutPrefix(strings.TrimPrefix(path, "///"), "file:"); ok {
+		scheme, path = "file", uri
 	}
 	path, slashes := strings.CutPrefix(path, "//")
 	if strings.Trim(path, "/") == "" {
-		return errors.New("the URL names no file: write sqlite:FILE")
+		return "", nil, errors.New("the URL names no file: write sqlite:FILE")
 	}
-	if strings.HasSuffix(path, ":memory:") || u.params.Get("mode") == "memory" {
-		return errors.New("an in-memory database cannot be shared or survive a restart: name a file, as in sqlite:app.db")
+	if strings.HasSuffix(path, ":memory:") || slices.Contains(params, param{"mode", "memory"}) {
+		return "", nil, errors.New("an in-memory database cannot be shared or survive a restart: name a file, as in sqlite:app.db")
 	}
 
 	readings := []string{path}
@@ -48,12 +53,12 @@ func (u *URL) parseFile(scheme, rest string) error {
 	var paths []string
 	for _, reading := range readings {
 		if decoded, err := url.PathUnescape(reading); err == nil && (slashes || scheme == "file") {
-			paths = append(paths, u.resolve(decoded))
+			paths = append(paths, resolve(dir, decoded))
 		}
-		paths = append(paths, u.resolve(reading))
+		paths = append(paths, resolve(dir, reading))
 	}
-	u.Path, err = choosePath(paths)
-	return err
+	path, err = choosePath(paths)
+	return path, params, err
 }
 
 // cutOptions splits off "?name=value", leaving alone a ? that is part of a path.
@@ -80,10 +85,9 @@ func choosePath(paths []string) (string, error) {
 
 func (u *URL) openSQLite(ctx context.Context, opts Options) (*sql.DB, error) {
 	if err := checkFile(u.Path, opts.Create); err != nil {
-		return nil, err
+		return nil, judge(err, explainSQLite)
 	}
-	params := maps.Clone(u.params)
-	params.Del("cache") // a shared cache fails with LOCKED, which no timeout covers
+	params := maps.Clone(u.forDriver)
 	params.Set("mode", "rw")
 	if opts.Create {
 		params.Set("mode", "rwc")
@@ -91,11 +95,14 @@ func (u *URL) openSQLite(ctx context.Context, opts Options) (*sql.DB, error) {
 	if !params.Has("_time_format") {
 		params.Set("_time_format", "sqlite")
 	}
-	if !params.Has("_busy_timeout") {
+	if !slices.ContainsFunc(shorthands["busy_timeout"], params.Has) {
 		params.Set("_busy_timeout", strconv.FormatInt(busyTimeout.Milliseconds(), 10))
 	}
-	if !setsPragma(params, "synchronous", "_synchronous", "_sync") {
+	if !setsPragma(params, "synchronous") {
 		params.Set("_synchronous", "FULL")
+	}
+	if opts.Inspect {
+		dropPragma(params, "journal_mode")
 	}
 	path := filepath.ToSlash(u.Path)
 	if !strings.HasPrefix(path, "/") {
@@ -103,16 +110,16 @@ func (u *URL) openSQLite(ctx context.Context, opts Options) (*sql.DB, error) {
 	}
 	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: params.Encode()}).String())
 	if err != nil {
-		return nil, err
+		return nil, fault{err}
 	}
 
 	first := "PRAGMA journal_mode = WAL"
-	if opts.Inspect || setsPragma(params, "journal_mode", "_journal_mode", "_journal") {
+	if opts.Inspect || setsPragma(params, "journal_mode") {
 		first = "PRAGMA schema_version"
 	}
 	if err := execWhenFree(ctx, db, first); err != nil {
 		_ = db.Close()
-		return nil, explainSQLite(err)
+		return nil, judge(err, explainSQLite)
 	}
 	return db, nil
 }
@@ -121,21 +128,16 @@ func checkFile(path string, create bool) error {
 	info, err := os.Stat(path)
 	switch {
 	case err == nil && info.IsDir():
-		return errors.New("this is a folder: name the database file inside it")
+		return faultf("this is a folder: name the database file inside it")
 	case !errors.Is(err, fs.ErrNotExist):
 		return err
 	case !create:
-		return errors.New("no such file: correct the path, or give a setup script to create the database")
+		return faultf("no such file: correct the path, or give a setup script to create the database")
 	}
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
-		return fmt.Errorf("the folder %s does not exist: create it, or correct the path", filepath.Dir(path))
+		return faultf("the folder %s does not exist: create it, or correct the path", filepath.Dir(path))
 	}
 	return nil
-}
-
-func setsPragma(params url.Values, pragma string, shorthands ...string) bool {
-	return slices.ContainsFunc(shorthands, params.Has) ||
-		slices.ContainsFunc(params["_pragma"], func(p string) bool { return strings.HasPrefix(strings.ToLower(p), pragma) })
 }
 
 // execWhenFree retries BUSY, which a change of journal mode can return without
@@ -159,13 +161,16 @@ func sqliteCode(err error) int {
 }
 
 func explainSQLite(err error) error {
-	switch sqliteCode(err) {
-	case sqlite3.SQLITE_NOTADB:
-		return errors.New("this file is not a SQLite database: correct the path")
-	case sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY:
-		return fmt.Errorf("%w: this user must be able to write both the file and its folder", err)
-	case sqlite3.SQLITE_BUSY:
-		return fmt.Errorf("%w: another process keeps it locked", ErrUnreachable)
+	switch code := sqliteCode(err); {
+	case code == sqlite3.SQLITE_NOTADB:
+		return faultf("this file is not a SQLite database: correct the path")
+	case code == sqlite3.SQLITE_CANTOPEN, code == sqlite3.SQLITE_READONLY, errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.ENOTDIR):
+		return faultf("%w: this user must be able to write both the file and its folder", err)
+	case code == sqlite3.SQLITE_BUSY:
+		return errors.New("another process keeps it locked")
+	case code == sqlite3.SQLITE_ERROR, code == 0 && !isFault(err) && !errors.As(err, new(*fs.PathError)):
+		// SQLite refused a pragma, or the driver refused an option.
+		return faultf("an option in the URL is wrong: %w", err)
 	}
 	return err
 }

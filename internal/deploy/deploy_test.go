@@ -83,15 +83,24 @@ spec:
       containers:
         - name: my-shop
           startupProbe:
-            httpGet: {path: /ops/health/liveness, port: 9000}
+            httpGet: {path: /ops/health/liveness, port: 9000, scheme: HTTP, host: null}
+            exec: null
+            tcpSocket: null
+            grpc: null
             periodSeconds: 2
             failureThreshold: 60
           readinessProbe:
-            httpGet: {path: /ops/health/readiness, port: 9000}
+            httpGet: {path: /ops/health/readiness, port: 9000, scheme: HTTP, host: null}
+            exec: null
+            tcpSocket: null
+            grpc: null
             periodSeconds: 2
             failureThreshold: 1
           livenessProbe:
-            httpGet: {path: /ops/health/liveness, port: 9000}
+            httpGet: {path: /ops/health/liveness, port: 9000, scheme: HTTP, host: null}
+            exec: null
+            tcpSocket: null
+            grpc: null
             periodSeconds: 10
             failureThreshold: 3
 `

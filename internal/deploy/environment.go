@@ -4,7 +4,6 @@ package deploy
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -72,27 +71,17 @@ func Missing(f *config.File, env Environment) config.Faults {
 		}
 	}
 	path, _ := env.Lookup("PATH")
-	need := func(key string, argv []string, dir string) {
-		if len(argv) == 0 || slices.ContainsFunc(faults, func(fault config.Fault) bool { return strings.HasPrefix(fault.Key, key) }) {
-			return
+	for _, c := range commandsOf(f) {
+		if slices.ContainsFunc(faults, func(fault config.Fault) bool { return strings.HasPrefix(fault.Key, c.key) }) {
+			continue
 		}
-		if filepath.Base(argv[0]) != argv[0] {
-			if err := proc.Find(argv[0], dir); err != nil {
-				faults = append(faults, f.Fault(key, "%v", err))
+		if !c.bare() {
+			if err := proc.Find(c.executable, c.dir); err != nil {
+				faults = append(faults, f.Fault(c.key, "%v", err))
 			}
-		} else if !inPath(argv[0], path) {
-			faults = append(faults, f.Fault(key, "%q is not in the service's PATH, which is not this shell's; give its full path", argv[0]))
+		} else if !inPath(c.executable, path) {
+			faults = append(faults, f.Fault(c.key, "%q is not in the service's PATH, which is not this shell's; give its full path", c.executable))
 		}
-	}
-	for _, t := range f.Tasks {
-		need("tasks."+t.Name+".command", t.Value.Command, f.Dir)
-	}
-	for i, p := range f.Programs {
-		need(fmt.Sprintf("programs[%d].command", i), p.Command, p.Dir)
-		need(fmt.Sprintf("programs[%d].stop.command", i), p.Stop.Command, p.Dir)
-	}
-	for i, h := range f.OnStop {
-		need(fmt.Sprintf("on_stop[%d].command", i), h.Command, f.Dir)
 	}
 	return faults
 }

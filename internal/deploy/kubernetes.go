@@ -40,15 +40,23 @@ type (
 		Readiness *probe `yaml:"readinessProbe,omitempty"`
 		Liveness  *probe `yaml:"livenessProbe,omitempty"`
 	}
+	// A patch is merged into a probe that exists, and a probe may have only one handler.
 	probe struct {
-		Get      httpGet `yaml:"httpGet,flow"`
-		Period   int     `yaml:"periodSeconds"`
-		Failures int     `yaml:"failureThreshold"`
+		Get       httpGet `yaml:"httpGet,flow"`
+		Exec      removed `yaml:"exec"`
+		TCPSocket removed `yaml:"tcpSocket"`
+		GRPC      removed `yaml:"grpc"`
+		Period    int     `yaml:"periodSeconds"`
+		Failures  int     `yaml:"failureThreshold"`
 	}
 	httpGet struct {
-		Path string `yaml:"path"`
-		Port int    `yaml:"port"`
+		Path   string  `yaml:"path"`
+		Port   int     `yaml:"port"`
+		Scheme string  `yaml:"scheme"`
+		Host   removed `yaml:"host"`
 	}
+	// removed is written as null, which deletes the field.
+	removed = *struct{}
 )
 
 var notInLabels = regexp.MustCompile(`[^a-z0-9]+`)
@@ -75,10 +83,12 @@ func Kubernetes(f *config.File, name string) (text string, warnings []string, er
 		if len(admin.Expose) > 0 && !slices.Contains(admin.Expose, "health") {
 			warn("admin.expose", "the probes need health; add it")
 		}
-		get := func(route string) httpGet { return httpGet{path.Join("/", admin.BasePath, "health", route), port} }
-		c.Startup = &probe{get("liveness"), 2, 60}
-		c.Readiness = &probe{get("readiness"), 2, 1}
-		c.Liveness = &probe{get("liveness"), 10, 3}
+		get := func(route string) httpGet {
+			return httpGet{Path: path.Join("/", admin.BasePath, "health", route), Port: port, Scheme: "HTTP"}
+		}
+		c.Startup = &probe{Get: get("liveness"), Period: 2, Failures: 60}
+		c.Readiness = &probe{Get: get("readiness"), Period: 2, Failures: 1}
+		c.Liveness = &probe{Get: get("liveness"), Period: 10, Failures: 3}
 	}
 	if len(f.Programs) > 0 && f.Stop.LameDuck == 0 {
 		warn("stop.lame_duck", "requests still arrive for a moment after SIGTERM; if a program serves them, set about 5s")
@@ -88,5 +98,6 @@ func Kubernetes(f *config.File, name string) (text string, warnings []string, er
 	p.Spec.Template.Spec = pod{grace, []container{c}}
 	body, err := yaml.Dump(p, yaml.WithIndent(2), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1))
 	return fmt.Sprintf("# Merge into the Deployment, or: kubectl patch deployment %s --patch-file FILE\n"+
-		"# The grace period is the budget of %v plus %v. No preStop hook is needed.\n%s", c.Name, budget, margin, body), warnings, err
+		"# The grace period is the budget of %v plus %v. No preStop hook is needed.\n"+
+		"# A null removes what an earlier probe may have set.\n%s", c.Name, budget, margin, body), warnings, err
 }

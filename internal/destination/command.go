@@ -12,15 +12,9 @@ import (
 
 	"github.com/lastcall/lastcall"
 	"github.com/lastcall/lastcall/internal/proc"
+	"github.com/lastcall/lastcall/internal/scope"
 	"github.com/lastcall/lastcall/task"
 )
-
-// Command runs a program for each delivery, with the body on standard input.
-type Command struct {
-	Argv []string
-	// Dir is its working folder, where a relative Argv[0] starts.
-	Dir string
-}
 
 const (
 	exitDead = 65 // EX_DATAERR in sysexits.h
@@ -38,20 +32,31 @@ const (
 	maxStderr = 500
 )
 
+// command runs a program for each delivery, with the body on standard input.
 type command struct {
-	Command
-	task string
+	argv []string
+	// dir is its working folder, where a relative argv[0] starts.
+	dir       string
+	task      string
+	maxOutput int
 }
 
-func newCommand(b *builder, cfg Command, taskName string) *command {
-	name := ""
-	if len(cfg.Argv) > 0 {
-		name = cfg.Argv[0]
+func newCommand(b *builder) sender {
+	c := &command{argv: b.Keys.Command, dir: b.Dir, task: b.Task, maxOutput: maxReply}
+	if b.Keys.Partial {
+		c.maxOutput = maxJSONReply
 	}
-	if err := proc.Find(name, cfg.Dir); err != nil {
-		b.fault("command", "%v", err)
+	program := ""
+	if len(c.argv) > 0 {
+		program = c.argv[0]
 	}
-	return &command{cfg, taskName}
+	b.faults.Check("command", proc.Find(program, c.dir))
+	for _, arg := range c.argv {
+		if name, ok := wholePlaceholder(arg); ok {
+			b.uses.unfilled = append(b.uses.unfilled, use{"command", name})
+		}
+	}
+	return c
 }
 
 var argumentPattern = regexp.MustCompile(`^(?:[\w./-]*=?)\{([\w.]+)\}[\w./-]*$`)
@@ -65,34 +70,40 @@ func wholePlaceholder(arg string) (string, bool) {
 	return "", false
 }
 
-func (*command) open(context.Context) error { return nil }
-func (*command) close()                     {}
+func (*command) Open(context.Context) error  { return nil }
+func (*command) Close(context.Context) error { return nil }
 
 func (c *command) variables(d *delivery) []string {
-	return []string{"LASTCALL_ID=" + d.id, "LASTCALL_TASK=" + c.task, "LASTCALL_ATTEMPT=" + strconv.Itoa(d.attempt)}
+	variables := []string{"LASTCALL_ID=" + d.id, "LASTCALL_TASK=" + c.task, "LASTCALL_ATTEMPT=" + strconv.Itoa(d.attempt)}
+	if d.traceparent != "" {
+		variables = append(variables, "TRACEPARENT="+d.traceparent)
+	}
+	return variables
 }
 
-func (c *command) send(ctx context.Context, d *delivery) (reply, error) {
-	var stdout head
+func (c *command) Send(ctx context.Context, d *delivery) (reply, error) {
+	stdout := head{limit: c.maxOutput}
 	var stderr tail
-	cmd := exec.Command(c.Argv[0], c.Argv[1:]...)
-	cmd.Dir = c.Dir
+	cmd := exec.Command(c.argv[0], c.argv[1:]...)
+	cmd.Dir = c.dir
 	cmd.Env = append(cmd.Environ(), c.variables(d)...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(d.input()), &stdout, &stderr
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input(d)), &stdout, &stderr
 
+	// The signal that asked for the stop cannot have reached a command that began after it, as under finish_backlog.
+	beganInStop := scope.Closed(lastcall.Stopping(ctx))
 	exit, err := proc.Run(ctx, cmd, termGrace)
 	if err != nil {
 		// Even with exit 0: a command may end cleanly on our SIGTERM, its work undone.
-		return reply{}, fmt.Errorf("command %s: %w%s", c.Argv[0], err, stderr.detail())
+		return reply{}, fmt.Errorf("command %s: %w%s", c.argv[0], err, stderr.detail())
 	}
 	if exit.Success() {
-		return reply{body: bytes.TrimRight(stdout, "\r\n")}, nil
+		return reply{body: bytes.TrimRight(stdout.kept, "\r\n"), cut: stdout.cut}, nil
 	}
-	err = fmt.Errorf("command %s ended with %v%s", c.Argv[0], exit, stderr.detail())
+	err = fmt.Errorf("command %s ended with %v%s", c.argv[0], exit, stderr.detail())
 	switch {
 	case exit.Code == exitDead:
 		return reply{}, task.Permanent(err)
-	case endedByStop(ctx, exit):
+	case !beganInStop && endedByStop(ctx, exit):
 		return reply{}, task.HandBack(err)
 	}
 	return reply{}, err
@@ -119,22 +130,28 @@ func endedByStop(ctx context.Context, exit proc.Exit) bool {
 	}
 }
 
-func (c *command) render(d *delivery) (string, error) {
-	text := c.Argv[0]
-	for range c.Argv[1:] {
+func (c *command) Render(d *delivery) (string, error) {
+	text := c.argv[0]
+	for range c.argv[1:] {
 		text += " " + hidden // arguments may hold secrets
 	}
 	for _, variable := range c.variables(d) {
 		text += "\n" + variable
 	}
-	return text, nil
+	return withBody(text, d.body), nil
 }
 
-// head keeps the first maxReply bytes written to it.
-type head []byte
+// head keeps the first bytes written to it, up to its limit.
+type head struct {
+	limit int
+	kept  []byte
+	cut   bool
+}
 
 func (h *head) Write(p []byte) (int, error) {
-	*h = append(*h, p[:min(len(p), maxReply-len(*h))]...)
+	room := h.limit - len(h.kept)
+	h.kept = append(h.kept, p[:min(len(p), room)]...)
+	h.cut = h.cut || len(p) > room
 	return len(p), nil
 }
 
@@ -156,7 +173,7 @@ func (t *tail) detail() string {
 
 // input ends the JSON that lastcall made with a newline, without which a
 // shell's read fails. A body that the user chose stays byte for byte.
-func (d *delivery) input() []byte {
+func input(d *delivery) []byte {
 	if d.verbatim {
 		return d.body
 	}

@@ -15,18 +15,20 @@ import (
 	"time"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/config"
 	"github.com/lastcall/lastcall/internal/testenv"
 	"github.com/lastcall/lastcall/task"
 )
 
-func script(t *testing.T, text string) Config {
-	return Config{Task: "mail", Command: &Command{Argv: []string{"sh", "-c", text}, Dir: t.TempDir()}}
+// script runs text in a folder of its own, which is the last argument.
+func script(t *testing.T, text string) config.Task {
+	return config.Task{Command: config.Argv{"sh", "-c", `cd "$0"; ` + text, t.TempDir()}}
 }
 
 // pidOf waits for a script to write its process id to the file pid.
-func pidOf(t *testing.T, cfg Config) (pid int) {
+func pidOf(t *testing.T, cfg config.Task) (pid int) {
 	testenv.Eventually(t, "the command to start", func() bool {
-		text, _ := os.ReadFile(filepath.Join(cfg.Command.Dir, "pid"))
+		text, _ := os.ReadFile(filepath.Join(cfg.Command[3], "pid"))
 		pid, _ = strconv.Atoi(strings.TrimSpace(string(text)))
 		return pid > 0
 	})
@@ -109,9 +111,18 @@ func TestACancelledCommandIsNotDoneEvenIfItExitsCleanly(t *testing.T) {
 
 func TestPlaceholdersAreRefusedInArguments(t *testing.T) {
 	for arg, refused := range map[string]bool{"{id}": true, "--user={id}": true, "out/{id}.pdf": true, "echo ${id}": false, "{print}": false} {
-		err := build(t, Config{Command: &Command{Argv: []string{"echo", arg}}}).Check([]string{"id"})
+		err := build(t, config.Task{Command: config.Argv{"echo", arg}}).Check(Shape{Names: []string{"id"}})
 		if (err != nil) != refused {
 			t.Errorf("%s gave %v", arg, err)
 		}
+	}
+}
+
+func TestACommandsOutputMayListTheRowsThatFailed(t *testing.T) {
+	keys := script(t, `echo '{"failed":[{"id":"b","error":"no such user","dead":true},{"id":"c"}]}'`)
+	keys.Batch, keys.Partial = 3, true
+	got := settle(t, build(t, keys), item("a"), item("b"), item("c"))
+	if wantError(t, got["b"].Err, "no such user"); got["a"].Outcome != task.Done || got["b"].Outcome != task.Dead || got["c"].Outcome != task.Retry {
+		t.Errorf("got %+v", got)
 	}
 }

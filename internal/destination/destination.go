@@ -1,197 +1,223 @@
 // Package destination turns a config file's webhook, command or publish key
 // into a task's handler.
 //
-// A format (format.go) makes a delivery of a table's row or a stream's message,
-// and a sender, one for each key, sends it.
+// A packer (packer.go) makes a delivery of a table's row or a stream's message,
+// whose format is in format.go. A sender (sender.go) sends it. There is one
+// sender for each kind of destination, and kinds.go lists them.
 package destination
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
+	"slices"
 
-	"github.com/lastcall/lastcall"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lastcall/lastcall/internal/config"
+	"github.com/lastcall/lastcall/internal/fault"
 	"github.com/lastcall/lastcall/task"
 )
 
-// Config describes one task's destination. Exactly one of Webhook, Command and
-// Publish is set.
-type Config struct {
-	Task string
-	// Body names the one value to send, in place of the whole row.
-	Body string
-	// Batch says that HandleBatch will be used, and not Handle.
-	Batch bool
+// maxParallel bounds the requests or messages of one batch that await their answers.
+const maxParallel = 256
 
-	Webhook *Webhook
-	Command *Command
-	Publish *Publish
-}
-
-// A delivery is an item, or a batch of them, ready to send.
-type delivery struct {
-	id          string
-	attempt     int
-	batch       bool // id stands for this grouping alone, so it is no key for deduplication
-	body        []byte
-	verbatim    bool // body is the user's own bytes
-	contentType string
-	values      values
-}
-
-// values returns an item's named value as text, or nil for NULL.
-type values func(name string) ([]byte, error)
-
-// A reply is what a destination answered, if anything.
-type reply struct {
-	status int
-	body   []byte
-}
-
-// maxReply is how much of a reply is kept.
-const maxReply = 64 << 10
-
-type sender interface {
-	// send is safe for concurrent use. Its error is a task handler's.
-	send(context.Context, *delivery) (reply, error)
-	// render describes what send would do, without secrets or the body.
-	render(*delivery) (string, error)
-	open(context.Context) error
-	close()
-}
-
-// A Destination delivers items of type T. Faults in its config are joined
-// *lastcall.ConfigError values whose Field is a key's path, like webhook.url.
+// A Destination delivers items of type T.
 type Destination[T any] struct {
-	cfg    Config
-	format format[T]
+	keys   config.Task
+	kind   *kind
 	sender sender
-	uses   []use
+	packer packer[T]
+	uses   uses
 }
 
-// A use is a place where the config names one of an item's values.
-type use struct{ field, name string }
-
-// A builder gathers what is wrong with a config, and the names it uses.
-type builder struct {
-	faults []error
-	uses   []use
-}
-
-func (b *builder) fault(field, format string, args ...any) {
-	b.faults = append(b.faults, &lastcall.ConfigError{Field: field, Problem: fmt.Sprintf(format, args...)})
-}
-
-func (b *builder) template(field, text string, at place) template {
-	t, err := parseTemplate(text, at)
-	if err != nil {
-		b.fault(field, "%v", err)
-		return template{literals: []string{"x"}}
+// New returns the destination that cfg gives, or nil if sql is all there is. It
+// opens no connection. Its faults are joined *lastcall.ConfigError values whose
+// Field is a key's path within the task, such as webhook.url.
+func New[T any](cfg Config, format Format[T]) (*Destination[T], error) {
+	k, err := kindOf(cfg.Keys)
+	if k == nil {
+		return nil, err
 	}
-	for _, hole := range t.holes {
-		b.uses = append(b.uses, use{field, hole.name})
+	b := &builder{Config: cfg}
+	d := &Destination[T]{keys: cfg.Keys, kind: k, sender: k.build(b)}
+	d.uses = b.uses
+	d.packer = packer[T]{format: format, body: cfg.Keys.Body, private: namesOf(b.uses.private), credentials: namesOf(b.uses.credentials)}
+	d.packer.traceparent, d.packer.unsent = cfg.Keys.Traceparent, namesOf(b.uses.private)
+	if cfg.Keys.FetchesTraceparent() {
+		d.packer.unsent = append(d.packer.unsent, cfg.Keys.Traceparent)
 	}
-	return t
-}
 
-func newDestination[T any](cfg Config, f format[T]) (*Destination[T], error) {
-	var b builder
-	d := &Destination[T]{cfg: cfg, format: f}
-	switch {
-	case cfg.Webhook != nil && cfg.Command == nil && cfg.Publish == nil:
-		d.sender = newWebhook(&b, *cfg.Webhook)
-		if cfg.Batch && len(b.uses) > 0 {
-			b.fault(b.uses[0].field, "{%s} cannot be used with batch, since one request holds many rows: remove one or the other", b.uses[0].name)
-		}
-	case cfg.Command != nil && cfg.Webhook == nil && cfg.Publish == nil:
-		d.sender = newCommand(&b, *cfg.Command, cfg.Task)
-	case cfg.Publish != nil && cfg.Webhook == nil && cfg.Command == nil:
-		d.sender = newPublisher(&b, *cfg.Publish)
-	default:
-		b.fault("", "give exactly one of webhook, command and publish")
+	if d.sendsArrays() && len(b.uses.placeholders) > 0 {
+		first := b.uses.placeholders[0]
+		b.faults.Add(first.field, "{%s} cannot be used with batch, since one request holds many rows: remove one or the other", first.name)
 	}
-	if cfg.Body != "" {
-		b.uses = append(b.uses, use{"body", cfg.Body})
+	for _, u := range append([]use{{"body", cfg.Keys.Body}}, b.uses.placeholders...) {
+		b.faults.AddIf(slices.Contains(d.packer.private, u.name), u.field,
+			"%s is the row's URL or signing secret, which is never sent: to send it after all, select it under a second name", u.name)
 	}
 	if len(b.faults) > 0 {
-		return nil, errors.Join(b.faults...)
+		return nil, b.faults.Err()
 	}
-	d.uses = b.uses
 	return d, nil
 }
 
-// Check reports placeholders, and a body, that name none of the delivered columns.
-func (d *Destination[T]) Check(columns []string) error {
-	var b builder
-	for _, u := range d.uses {
-		if problem := d.format.unknown(u.name, columns); problem != "" {
-			b.fault(u.field, "%s", problem)
+// Key returns the task's key that configures the destination, such as webhook.
+func (d *Destination[T]) Key() string { return d.kind.key }
+
+func (d *Destination[T]) sendsArrays() bool { return d.keys.Batch > 0 && d.kind.arrays }
+
+// A Shape describes a table's rows. A stream's messages have the zero Shape.
+type Shape struct {
+	// Names are the delivered values, and Key the columns of the table's key.
+	Names, Key []string
+}
+
+// Check reports the names in the config that do not fit items of that shape.
+func (d *Destination[T]) Check(shape Shape) error {
+	var faults fault.List
+	unknown := func(name string) string { return d.packer.format.unknown(name, shape.Names) }
+	needed := slices.Concat(d.uses.placeholders, d.uses.private)
+	if d.keys.Body != "" {
+		needed = append(needed, use{"body", d.keys.Body})
+	}
+	for _, u := range needed {
+		if problem := unknown(u.name); problem != "" && u.name != idName && u.name != attemptName {
+			faults.Add(u.field, "%s", problem)
 		}
 	}
-	if c := d.cfg.Command; c != nil {
-		for _, arg := range c.Argv {
-			if name, ok := wholePlaceholder(arg); ok && d.format.unknown(name, columns) == "" {
-				b.fault("command", "{%s} is not filled in an argument, where a value could pass for an option: read it from the JSON on standard input", name)
-			}
-		}
+	for _, u := range d.uses.private {
+		faults.AddIf(slices.Contains(shape.Key, u.name), u.field, "%s is part of the table's key, which logs and status show: use another key", u.name)
 	}
-	return errors.Join(b.faults...)
-}
-
-// Open connects, if the destination keeps a connection. It sends nothing. The
-// Field of a fault is a key within the destination's own section, like url.
-func (d *Destination[T]) Open(ctx context.Context) error { return d.sender.open(ctx) }
-
-// Close drops the destination's connections.
-func (d *Destination[T]) Close() error {
-	d.sender.close()
-	return nil
-}
-
-// Handle delivers one item.
-func (d *Destination[T]) Handle(ctx context.Context, item task.Item[T]) error {
-	out, err := d.prepare(item)
-	if err != nil {
-		return task.Permanent(err)
+	for _, u := range d.uses.unfilled {
+		faults.AddIf(unknown(u.name) == "", u.field,
+			"{%s} is not filled in an argument, where a value could pass for an option: read it from the JSON on standard input", u.name)
 	}
-	return d.send(ctx, out, item)
+	return faults.Err()
 }
 
-func (d *Destination[T]) send(ctx context.Context, out *delivery, items ...task.Item[T]) error {
-	answer, err := d.sender.send(ctx, out)
-	if err == nil || answer.status != 0 {
-		for _, item := range items {
-			d.format.answered(item, answer)
-		}
+// Open connects, if the destination keeps a connection. It sends nothing. The Field of a
+// fault is a key within the destination's own section, like url. Any other error may pass.
+func (d *Destination[T]) Open(ctx context.Context) error { return d.sender.Open(ctx) }
+
+// Probe tries, for lastcall check, what a run leaves to its first delivery. It returns
+// what works but should be mended. Its error is like Open's.
+func (d *Destination[T]) Probe(ctx context.Context) (advice []string, err error) {
+	if p, ok := d.sender.(prober); ok {
+		return p.Probe(ctx)
 	}
-	return err
+	return nil, nil
 }
 
-func (d *Destination[T]) prepare(item task.Item[T]) (*delivery, error) {
-	out := &delivery{id: item.ID, attempt: item.Attempt, values: d.format.values(item.Value)}
-	if d.cfg.Body == "" {
-		return out, d.format.fill(out, item.Value)
-	}
-	var err error
-	out.body, err = out.values(d.cfg.Body)
-	out.contentType, out.verbatim = contentType(out.body), true
-	return out, err
-}
+// Close drops the destination's connections. Open may follow.
+func (d *Destination[T]) Close(ctx context.Context) error { return d.sender.Close(ctx) }
 
 // Render shows what delivering item would send, with secrets hidden. The result
 // is safe to print on a terminal.
 func (d *Destination[T]) Render(item task.Item[T]) (string, error) {
-	out, err := d.prepare(item)
+	out, err := d.packer.packToShow(item)
 	if err != nil {
 		return "", err
 	}
-	if d.cfg.Batch && d.cfg.Publish == nil {
+	if d.sendsArrays() {
 		out = joinBatch([]*delivery{out})
 	}
-	head, err := d.sender.render(out)
+	out.traceparent = onwardTrace(context.Background(), out.traceparent)
+	return d.sender.Render(out)
+}
+
+// Handle delivers one item.
+func (d *Destination[T]) Handle(ctx context.Context, item task.Item[T]) error {
+	out, err := d.packer.pack(item)
 	if err != nil {
-		return "", err
+		return task.Permanent(err)
 	}
-	return strings.TrimRight(head, "\n") + "\n\n" + excerpt(out.body, 2000), nil
+	_, err = d.send(ctx, out, item)
+	return err
+}
+
+// send sends out, and passes the reply on to the items that out was made of.
+func (d *Destination[T]) send(ctx context.Context, out *delivery, items ...task.Item[T]) (reply, error) {
+	out.traceparent = onwardTrace(ctx, out.traceparent)
+	answer, err := d.sender.Send(ctx, out)
+	if err == nil || answer.status != 0 {
+		body := answer.stored()
+		for _, item := range items {
+			d.packer.format.answered(item, answer.status, body)
+		}
+	}
+	if d.keys.History > 0 {
+		kept := answer.forHistory(out.body)
+		for _, item := range items {
+			d.packer.format.keepReply(item, kept)
+		}
+		err = withoutEcho(err, out.body)
+	}
+	return answer, err
+}
+
+// HandleBatch delivers items as one array for each endpoint, or as one message each.
+func (d *Destination[T]) HandleBatch(ctx context.Context, items []task.Item[T]) error {
+	errs := make([]error, len(items))
+	if !d.kind.arrays {
+		inParallel(len(items), func(i int) { errs[i] = d.Handle(ctx, items[i]) })
+		return batchError(errs)
+	}
+
+	parts := make([]*delivery, len(items))
+	for i, item := range items {
+		var err error
+		if parts[i], err = d.packer.pack(item); err != nil {
+			// The task tries each item alone before any dies of an error for the whole batch.
+			return task.Permanent(err)
+		}
+	}
+	groups := groupBy(parts, d.packer.private)
+	if len(groups) == 1 {
+		_, err := d.sendArray(ctx, items, parts)
+		return err
+	}
+	// The requests go side by side, so that one endpoint cannot use up the others' time.
+	inParallel(len(groups), func(g int) { d.sendGroup(ctx, items, parts, groups[g], errs) })
+	return batchError(errs)
+}
+
+// sendArray sends parts, which were made of items, in one call. Its error is a
+// task.BatchError if the reply tells which of them failed.
+func (d *Destination[T]) sendArray(ctx context.Context, items []task.Item[T], parts []*delivery) (reply, error) {
+	answer, err := d.send(ctx, joinBatch(parts), items...)
+	if err == nil && d.keys.Partial {
+		err = readPartial(answer, parts)
+	}
+	return answer, err
+}
+
+// sendGroup sends the items at the given indexes in one call, and puts their outcomes in errs.
+// The task takes each of those for the item's own fault. So if the receiver refuses
+// the call as a whole, the items go again one by one, to find which of them it means.
+func (d *Destination[T]) sendGroup(ctx context.Context, items []task.Item[T], parts []*delivery, group []int, errs []error) {
+	answer, err := d.sendArray(ctx, pick(items, group), pick(parts, group))
+	failed, itemised := errors.AsType[task.BatchError](err)
+	refused := err != nil && answer.status != 0 && !isBusyStatus(answer.status)
+	for n, i := range group {
+		switch {
+		case itemised:
+			errs[i] = failed[n]
+		case refused && len(group) > 1:
+			d.sendGroup(ctx, items, parts, []int{i}, errs)
+		default:
+			errs[i] = err
+		}
+	}
+}
+
+func inParallel(n int, do func(int)) {
+	var group errgroup.Group
+	group.SetLimit(maxParallel)
+	for i := range n {
+		group.Go(func() error {
+			do(i)
+			return nil
+		})
+	}
+	_ = group.Wait()
 }

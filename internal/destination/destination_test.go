@@ -1,12 +1,14 @@
 package destination
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/config"
 	"github.com/lastcall/lastcall/task"
 )
 
@@ -16,17 +18,24 @@ type record struct {
 	answer reply
 }
 
-var recordFormat = format[*record]{
+var recordFormat = Format[*record]{
 	fill: func(d *delivery, r *record) (err error) {
 		d.contentType = jsonType
 		d.body, err = json.Marshal(r.fields)
 		return err
 	},
 	values: func(r *record) values {
-		return func(name string) ([]byte, error) { return []byte(r.fields[name]), nil }
+		return func(name string) ([]byte, error) {
+			if value, ok := r.fields[name]; ok {
+				return []byte(value), nil
+			}
+			return nil, errors.New("no such value")
+		}
 	},
-	unknown:  unknownColumn,
-	answered: func(item task.Item[*record], answer reply) { item.Value.answer = answer },
+	unknown: unknownColumn,
+	answered: func(item task.Item[*record], status int, body []byte) {
+		item.Value.answer = reply{status: status, body: body}
+	},
 }
 
 func item(id string, namesAndValues ...string) task.Item[*record] {
@@ -37,16 +46,16 @@ func item(id string, namesAndValues ...string) task.Item[*record] {
 	return task.Item[*record]{ID: id, Key: id, Attempt: 1, Value: r}
 }
 
-func build(t testing.TB, cfg Config) *Destination[*record] {
+func build(t testing.TB, keys config.Task) *Destination[*record] {
 	t.Helper()
-	d, err := newDestination(cfg, recordFormat)
+	d, err := New(Config{Task: "mail", Keys: keys}, recordFormat)
 	if err == nil {
 		err = d.Open(t.Context())
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = d.Close() })
+	t.Cleanup(func() { _ = d.Close(context.Background()) })
 	return d
 }
 
@@ -63,29 +72,40 @@ func wantError(t *testing.T, err error, parts ...string) {
 }
 
 func TestConfigFaultsNameTheKeyAndTheFix(t *testing.T) {
-	hook := func(w Webhook) Config { return Config{Webhook: &w} }
+	hook := func(w config.Webhook) config.Task { return config.Task{Webhook: &w} }
 	for _, tc := range []struct {
-		cfg  Config
+		cfg  config.Task
 		want []string
 	}{
-		{hook(Webhook{URL: "a.example/hunter2"}), []string{"webhook.url: must begin with http"}},
-		{hook(Webhook{URL: "https://{tenant}.example/hunter2"}), []string{"never in the host"}},
-		{hook(Webhook{URL: "https://a.example{path}"}), []string{"never in the host"}},
-		{hook(Webhook{URL: "https://me:hunter2/x@a.example"}), []string{"percent-encode"}},
-		{hook(Webhook{URL: "https://a.example/{id"}), []string{"{{"}},
-		{hook(Webhook{URL: "https://a.example/100%"}), []string{"%25"}},
+		{hook(config.Webhook{URL: "a.example/hunter2"}), []string{"webhook.url: must begin with http"}},
+		{hook(config.Webhook{URL: "https://{tenant}.example/hunter2"}), []string{"never in the host"}},
+		{hook(config.Webhook{URL: "https://a.example{path}"}), []string{"never in the host"}},
+		{hook(config.Webhook{URL: "https://me:hunter2/x@a.example"}), []string{"percent-encode"}},
+		{hook(config.Webhook{URL: "https://a.example/{id"}), []string{"{{"}},
+		{hook(config.Webhook{URL: "https://a.example/100%"}), []string{"%25"}},
 		{
-			hook(Webhook{
+			hook(config.Webhook{
 				URL: "http://a.example", Method: "SEND", Secret: "hunter2!", Dead: []int{200},
 				Headers: map[string]string{"X:": "1", "A": "hunter2\nB: c", "Host": "{h}"},
 			}),
 			[]string{"webhook.method", "webhook.secret", "webhook.dead", "webhook.headers.X:", "webhook.headers.A", "webhook.headers.Host"},
 		},
-		{Config{Batch: true, Webhook: &Webhook{URL: "http://a.example/{id}"}}, []string{"cannot be used with batch"}},
-		{Config{Command: &Command{Argv: []string{"no-such-program", "hunter2"}}}, []string{"command:", "not in PATH"}},
-		{Config{Publish: &Publish{URL: "me:hunter2@nats", Subject: "a..*"}}, []string{"publish.url", "publish.subject"}},
+		{config.Task{Batch: 100, Webhook: &config.Webhook{URL: "http://a.example/{id}"}}, []string{"cannot be used with batch"}},
+		{config.Task{Command: config.Argv{"no-such-program", "hunter2"}}, []string{"command:", "not in PATH"}},
+		{config.Task{Publish: &config.Publish{URL: "nats://me:hunter2/@nats", Subject: "a..*"}}, []string{"publish.url", "publish.subject"}},
+		{config.Task{Publish: &config.Publish{URL: "me:hunter2@nats"}}, []string{"publish.url: must begin with one of nats://"}},
+		{
+			hook(config.Webhook{URLFrom: "url", Allow: config.List{"intranet"}, OK: []int{410, 99}, Dead: []int{410}, Expect: config.Map[config.JSON]{{Name: "ok", Value: "true"}}}),
+			[]string{"webhook.allow", "410 is in dead too", "99 is not", "webhook.expect.ok: is not a JSON pointer"},
+		},
+		{
+			hook(config.Webhook{URL: "http://a.example", OAuth2: &config.OAuth2{TokenURL: "hunter2"}, Headers: map[string]string{"authorization": "x"}, TLS: config.TLS{CA: "absent.pem", Cert: "destination.go"}}),
+			[]string{"webhook.oauth2.token_url", "is set by oauth2", "webhook.tls.ca", "webhook.tls.key: missing"},
+		},
+		{config.Task{Body: "url", Webhook: &config.Webhook{URLFrom: "url", SecretFrom: "s", Headers: map[string]string{"A": "{s}"}}}, []string{"body: url is", "webhook.headers.A: s is"}},
+		{config.Task{Batch: 100, Webhook: &config.Webhook{URL: "http://a.example", Encoding: "form"}}, []string{"webhook.encoding"}},
 	} {
-		_, err := newDestination(tc.cfg, recordFormat)
+		_, err := New(Config{Keys: tc.cfg}, recordFormat)
 		wantError(t, err, tc.want...)
 		if !errors.Is(err, lastcall.ErrConfig) {
 			t.Errorf("%v is not a config fault", err)
@@ -94,15 +114,15 @@ func TestConfigFaultsNameTheKeyAndTheFix(t *testing.T) {
 }
 
 func TestCheckRefusesNamesThatAreNotDelivered(t *testing.T) {
-	d := build(t, Config{Body: "paylod", Webhook: &Webhook{URL: "http://a.example/{id}?u={usr}", Headers: map[string]string{"K": "{kind}"}}})
-	wantError(t, d.Check([]string{"id", "user", "payload"}), "webhook.url", "usr", "webhook.headers.K", "body", "payload")
-	if err := d.Check([]string{"id", "usr", "paylod", "kind"}); err != nil {
+	d := build(t, config.Task{Body: "paylod", Webhook: &config.Webhook{URL: "http://a.example/{id}?u={usr}", Headers: map[string]string{"K": "{kind}"}}})
+	wantError(t, d.Check(Shape{Names: []string{"id", "user", "payload"}}), "webhook.url", "usr", "webhook.headers.K", "body", "payload")
+	if err := d.Check(Shape{Names: []string{"id", "usr", "paylod", "kind"}}); err != nil {
 		t.Error(err)
 	}
 }
 
 func TestRenderShowsTheRequestAndNoSecret(t *testing.T) {
-	d := build(t, Config{Webhook: &Webhook{
+	d := build(t, config.Task{Webhook: &config.Webhook{
 		URL:     "https://me:hunter2@a.example/notification-deliveries/T0hunter2hunter2hunter2/{id}?key=hunter2&to={id}",
 		Headers: map[string]string{"X-Token": "hunter2", "x-kind": "{kind}"},
 		Secret:  "hunter2hunter2AA",

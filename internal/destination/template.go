@@ -38,6 +38,9 @@ func percentEncode(s, special string) string {
 	return string(out)
 }
 
+// values returns an item's named value as text, or nil for NULL.
+type values func(name string) ([]byte, error)
+
 // A template is text with {name} placeholders.
 type template struct {
 	place    place
@@ -50,15 +53,18 @@ type placeholder struct {
 	parts bool // written {name...}
 }
 
+// literal returns a template with no placeholders.
+func literal(text string) template { return template{literals: []string{text}} }
+
 var errBrace = errors.New("a { is not closed, or holds no name: write {column}, or {{ for a literal brace")
 
 func parseTemplate(text string, at place) (template, error) {
 	t := template{place: at}
-	var literal strings.Builder
+	var fixed strings.Builder
 	for text != "" {
 		switch {
 		case strings.HasPrefix(text, "{{"), strings.HasPrefix(text, "}}"):
-			literal.WriteByte(text[0])
+			fixed.WriteByte(text[0])
 			text = text[2:]
 		case text[0] == '{':
 			inside, rest, closed := strings.Cut(text[1:], "}")
@@ -66,15 +72,15 @@ func parseTemplate(text string, at place) (template, error) {
 			if !closed || name == "" || strings.ContainsAny(name, `{"`) {
 				return template{}, errBrace
 			}
-			t.literals, t.holes = append(t.literals, literal.String()), append(t.holes, placeholder{name, parts})
-			literal.Reset()
+			t.literals, t.holes = append(t.literals, fixed.String()), append(t.holes, placeholder{name, parts})
+			fixed.Reset()
 			text = rest
 		default:
-			literal.WriteByte(text[0])
+			fixed.WriteByte(text[0])
 			text = text[1:]
 		}
 	}
-	t.literals = append(t.literals, literal.String())
+	t.literals = append(t.literals, fixed.String())
 	return t, nil
 }
 
@@ -97,7 +103,7 @@ func (t template) expand(from values) (string, error) {
 			parts[j] = t.place.escape(part)
 			// No escaping protects these: servers resolve %2E%2E too.
 			if t.place.separator != "" && (part == "" || parts[j] == "." || parts[j] == "..") {
-				return "", fmt.Errorf("{%s} is %.80q, which cannot stand in %s: a part may not be NULL, empty, or one or two dots", hole.name, value, t.place.name)
+				return "", fmt.Errorf("{%s} gives %q, which cannot stand in %s: a part may not be NULL, empty, or one or two dots", hole.name, part, t.place.name)
 			}
 		}
 		out.WriteString(t.literals[i])
@@ -110,8 +116,8 @@ func (t template) expand(from values) (string, error) {
 // mapLiterals returns a copy of t with its fixed text changed by f.
 func (t template) mapLiterals(f func(string) string) template {
 	t.literals = slices.Clone(t.literals)
-	for i, literal := range t.literals {
-		t.literals[i] = f(literal)
+	for i, text := range t.literals {
+		t.literals[i] = f(text)
 	}
 	return t
 }

@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+
+	"github.com/lastcall/lastcall/internal/config"
 )
 
 func constant(value string) values {
@@ -47,9 +49,9 @@ func FuzzAValueStaysAValue(f *testing.F) {
 	for _, seed := range []string{"a", "../..", "a/b?c#d&e=f", "\r\nHost: x", "%2e%2e", "\xff\x00", "{v}"} {
 		f.Add(seed)
 	}
-	w := newWebhook(new(builder), Webhook{URL: "http://a.example/é/{v}/end?q={v}&z=1", Headers: map[string]string{"V": "{v}"}})
+	w := build(f, config.Task{Webhook: &config.Webhook{URL: "http://a.example/é/{v}/end?q={v}&z=1", Headers: map[string]string{"V": "{v}"}}}).sender.(*webhook)
 	f.Fuzz(func(t *testing.T, value string) {
-		req, err := w.request(&delivery{values: constant(value)})
+		req, _, err := w.requests.build(&delivery{values: constant(value)}, w.endpoints.fixed)
 		if err != nil {
 			if value != "" && value != "." && value != ".." {
 				t.Fatal(err)

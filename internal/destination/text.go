@@ -9,10 +9,7 @@ import (
 	"github.com/lastcall/lastcall/internal/printable"
 )
 
-const (
-	jsonType = "application/json"
-	hidden   = "***"
-)
+const jsonType = "application/json"
 
 // contentType describes a body that came with no type.
 func contentType(body []byte) string {

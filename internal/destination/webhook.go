@@ -1,221 +1,182 @@
 package destination
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
+	"net/netip"
 	"net/url"
-	"regexp"
+	"os"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
-	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
-
+	"github.com/lastcall/lastcall/internal/egress"
+	"github.com/lastcall/lastcall/internal/fault"
+	"github.com/lastcall/lastcall/internal/tlsfiles"
 	"github.com/lastcall/lastcall/task"
 )
 
-const (
-	// replyPatience bounds the wait for a body whose status has come.
-	replyPatience = 5 * time.Second
-	// maxRetryAfter keeps a receiver's slip from parking a row for years.
-	maxRetryAfter = 24 * time.Hour
-)
-
-// What is taken for a secret when a request is shown: long path segments, as in
-// a Slack URL, the values in the query, and every header but these.
-var (
-	longSegment  = regexp.MustCompile(`[^/]{20,}`)
-	queryValue   = regexp.MustCompile(`=[^&]+`)
-	plainHeaders = map[string]bool{"Accept": true, "Content-Type": true, "User-Agent": true}
-)
-
+// webhook sends each delivery as an HTTP request. Its parts are in the files named webhook_*.go.
 type webhook struct {
-	method      string
-	origin      url.URL
-	host        string // the Host header, if it is not the origin's
-	path, query template
-	headers     []header
-	signer      *standardwebhooks.Webhook
-	dead        []int
-	secrets     []string // to strike from replies that echo the request
-	transport   *http.Transport
+	endpoints endpoints
+	requests  requests
+	transport *transport
+	// tokens is nil without oauth2.
+	tokens   *tokens
+	verdicts verdicts
+
+	// secrets are the config's, to strike from replies that repeat the request.
+	secrets    secrets
+	replyLimit int
+	// advice is what the config alone shows to be unwise.
+	advice []string
 }
 
-type header struct {
-	name  string
-	value template
+func newWebhook(b *builder) sender {
+	cfg := b.Keys.Webhook
+	w := &webhook{endpoints: newEndpoints(b), requests: newRequests(b), verdicts: newVerdicts(b), replyLimit: maxReply}
+	w.endpoints.credentials = namesOf(b.uses.credentials)
+	w.secrets = slices.Concat(w.endpoints.fixed.address.secrets, w.requests.secrets)
+	if b.Keys.Partial || len(cfg.Expect) > 0 {
+		w.replyLimit = maxJSONReply
+	}
+
+	files, timeout := b.tlsFiles("webhook.tls", cfg.TLS), remoteTimeout(b.Keys)
+	w.transport = &transport{files: files, trust: (*tlsfiles.Settings).Config, timeout: timeout}
+	if cfg.URLFrom != "" {
+		var err error
+		w.transport.guard, err = egress.New(cfg.Allow)
+		b.faults.Check("webhook.allow", err)
+	}
+	if cfg.OAuth2 != nil {
+		// A public token server often stands beside an API with a private CA.
+		w.tokens = newTokens(b, &transport{files: files, trust: (*tlsfiles.Settings).ConfigWithSystemRoots, timeout: timeout})
+	}
+	w.advice = webhookAdvice(b, w.requests.method)
+	return w
 }
 
-func newTransport() *http.Transport {
-	t := http.DefaultTransport.(*http.Transport).Clone()
-	// The workers bound the connections. The default keeps only two idle.
-	t.MaxIdleConns, t.MaxIdleConnsPerHost = 0, 1<<16
-	t.MaxResponseHeaderBytes = 256 << 10
-	t.DisableCompression = true
-	return t
+func webhookAdvice(b *builder, method string) (advice []string) {
+	if method != http.MethodGet {
+		advice = b.credentialsInBody()
+	}
+	for _, name := range []string{"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"} {
+		if b.Keys.Webhook.URLFrom != "" && os.Getenv(name) != "" {
+			return append(advice, name+" is not used for the URLs that rows give, since a proxy could reach addresses that allow does not cover: "+
+				"this machine must be able to reach them itself")
+		}
+	}
+	return advice
 }
 
-func (*webhook) open(context.Context) error { return nil }
-func (w *webhook) close()                   { w.transport.CloseIdleConnections() }
+// Open does not ask for a token, because a token server that is down is an outage to wait out.
+func (*webhook) Open(context.Context) error { return nil }
 
-func (w *webhook) send(ctx context.Context, d *delivery) (reply, error) {
-	req, err := w.request(d)
+func (w *webhook) Probe(ctx context.Context) ([]string, error) {
+	if w.tokens == nil {
+		return w.advice, nil
+	}
+	switch _, err := w.tokens.get(ctx); {
+	case refusesClient(err):
+		return nil, fault.New("oauth2", "%v; check client_id, client_secret and scopes", err)
+	case err != nil:
+		return append([]string{fmt.Sprintf("no token could be fetched, and no row is delivered without one: %v", err)}, w.advice...), nil
+	}
+	return w.advice, nil
+}
+
+func (w *webhook) Close(context.Context) error {
+	w.transport.closeIdle()
+	if w.tokens != nil {
+		w.tokens.transport.closeIdle()
+	}
+	return nil
+}
+
+func (w *webhook) Send(ctx context.Context, d *delivery) (reply, error) {
+	to, err := w.endpoints.of(d.values)
 	if err != nil {
 		return reply{}, task.Permanent(err)
 	}
-	// Unlike a Client, the transport follows no redirect and puts no URL in its errors.
+	if w.tokens == nil {
+		return w.call(ctx, d, to, "")
+	}
+	for renewed := false; ; renewed = true {
+		token, err := w.tokens.get(ctx)
+		if err != nil {
+			return reply{}, task.Unavailable(err)
+		}
+		answer, err := w.call(ctx, d, to, token)
+		if answer.status != http.StatusUnauthorized || renewed {
+			return answer, err
+		}
+		w.tokens.forget(token)
+	}
+}
+
+// call makes one request, with a bearer token unless that is empty.
+func (w *webhook) call(ctx context.Context, d *delivery, to endpoint, token string) (reply, error) {
+	req, _, err := w.requests.build(d, to)
+	if err != nil {
+		return reply{}, task.Permanent(err)
+	}
+	if token != "" {
+		req.Header["Authorization"] = []string{"Bearer " + token}
+		to.private = slices.Concat(to.private, secrets{token})
+	}
 	resp, err := w.transport.RoundTrip(req.WithContext(ctx))
 	if err != nil {
-		if errors.Is(err, io.EOF) {
-			err = errors.New("the connection closed with no reply")
-		}
-		return reply{}, fmt.Errorf("webhook %s: %w", w.origin.Host, err)
+		return reply{}, w.noReply(to, err)
 	}
-	answer := reply{resp.StatusCode, readReply(resp)}
-	if answer.status/100 == 2 {
-		return answer, nil
-	}
-
-	err = w.failure(answer)
-	if slices.Contains(w.dead, answer.status) {
-		return answer, task.Permanent(err)
-	}
-	if wait := retryAfter(resp.Header.Get("Retry-After")); wait > 0 {
-		return answer, task.RetryAfter(wait, err)
-	}
-	return answer, err
+	answer := readReply(resp, w.replyLimit)
+	answer.secrets, answer.private = w.secrets, to.private
+	return answer, w.verdicts.judge(to.name, answer, resp.Header)
 }
 
-var userAgent = []string{"lastcall"}
-
-func (w *webhook) request(d *delivery) (*http.Request, error) {
-	target := w.origin
-	var err error
-	if target.RawPath, err = w.path.expand(d.values); err != nil {
-		return nil, err
+// noReply returns the handler's error for a request that got no reply.
+func (w *webhook) noReply(to endpoint, cause error) error {
+	if refused, ok := errors.AsType[*egress.RefusedError](cause); ok {
+		return task.Permanent(fmt.Errorf("%s was not called: %w", to.name, refused))
 	}
-	if target.Path, err = url.PathUnescape(target.RawPath); err != nil {
-		return nil, err
+	err := fmt.Errorf("%s: %w", to.name, slices.Concat(w.secrets, to.private).redact(cause))
+	if _, unavailable := errors.AsType[*unavailableError](cause); unavailable {
+		return task.Unavailable(err)
 	}
-	if target.RawQuery, err = w.query.expand(d.values); err != nil {
-		return nil, err
-	}
-
-	// With this key, even empty, the transport itself repeats a request that
-	// met an idle connection just as the server closed it.
-	head := http.Header{"User-Agent": userAgent, "Idempotency-Key": nil}
-	if !d.batch {
-		head["Idempotency-Key"] = []string{d.id}
-	}
-	req := &http.Request{Method: w.method, URL: &target, Host: w.host, Header: head}
-	var body []byte
-	if w.method != http.MethodGet && len(d.body) > 0 {
-		body = d.body
-		head["Content-Type"] = []string{d.contentType}
-		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
-		req.Body, _ = req.GetBody()
-		req.ContentLength = int64(len(body))
-	}
-	for _, h := range w.headers {
-		value, err := h.value.expand(d.values)
-		if err != nil {
-			return nil, err
-		}
-		head[h.name] = []string{value}
-	}
-	if w.signer != nil {
-		now := time.Now()
-		signature, err := w.signer.Sign(d.id, now, body)
-		if err != nil {
-			return nil, err
-		}
-		head["Webhook-Id"] = []string{d.id}
-		head["Webhook-Timestamp"] = []string{strconv.FormatInt(now.Unix(), 10)}
-		head["Webhook-Signature"] = []string{signature}
-	}
-	return req, nil
+	return err
 }
 
-// readReply returns what comes of the body within the limits. The status has
-// decided the outcome already, so a body that breaks off is no failure.
-func readReply(resp *http.Response) []byte {
-	defer resp.Body.Close()
-	if resp.ContentLength == 0 {
-		return nil
-	}
-	giveUp := time.AfterFunc(replyPatience, func() { _ = resp.Body.Close() })
-	defer giveUp.Stop()
-	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxReply))
-	return body
-}
-
-func (w *webhook) failure(answer reply) error {
-	text := strings.TrimSpace(fmt.Sprintf("webhook %s answered %d %s", w.origin.Host, answer.status, http.StatusText(answer.status)))
-	if answer.status/100 == 3 {
-		return fmt.Errorf("%s: redirects are not followed, so give the final URL", text)
-	}
-	body := answer.body
-	for _, secret := range w.secrets {
-		if len(secret) >= 6 { // striking "1" or "json" would only garble the reply
-			body = bytes.ReplaceAll(body, []byte(secret), []byte(hidden))
-		}
-	}
-	if shown := excerpt(body, 200); shown != "" {
-		text += ": " + shown
-	}
-	return errors.New(text)
-}
-
-// retryAfter reads seconds or a date. It is not positive for anything else.
-func retryAfter(value string) time.Duration {
-	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
-		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
-	}
-	if at, err := http.ParseTime(value); err == nil {
-		return min(time.Until(at), maxRetryAfter)
-	}
-	return 0
-}
-
-func (w *webhook) render(d *delivery) (string, error) {
-	shown := *w
-	shown.path = w.path.mapLiterals(func(s string) string { return longSegment.ReplaceAllStringFunc(s, hideToken) })
-	shown.query = w.query.mapLiterals(func(s string) string { return queryValue.ReplaceAllString(s, "="+hidden) })
-	shown.headers = nil
-	for _, h := range w.headers {
-		shown.setHeader(h.name, h.value.mapLiterals(func(s string) string {
-			if s == "" || plainHeaders[h.name] {
-				return s
-			}
-			return hidden
-		}))
-	}
-	req, err := shown.request(d)
+func (w *webhook) Render(d *delivery) (string, error) {
+	to, err := w.endpoints.of(d.values)
 	if err != nil {
 		return "", err
 	}
-	if w.signer != nil {
-		req.Header.Set("Webhook-Signature", "v1,"+hidden) // a real one could be replayed
+	to.address = to.address.masked()
+	req, body, err := w.requests.masked().build(d, to)
+	if err != nil {
+		return "", err
 	}
-	lines := []string{req.Method + " " + req.URL.String()}
+
+	target := strings.ReplaceAll(req.URL.String(), url.PathEscape(hidden), hidden)
+	if guard := w.transport.guard; guard != nil {
+		target = fmt.Sprintf("%s (the URL in %s)", hidden, w.endpoints.urlFrom)
+		// A name is tested only when it is dialled.
+		if addr, err := netip.ParseAddr(req.URL.Hostname()); err == nil && guard.Check(addr) != nil {
+			return "", guard.Check(addr)
+		}
+	}
+	if to.address.login != "" || w.tokens != nil {
+		req.Header.Set("Authorization", hidden)
+	}
+	if len(to.signers) > 0 {
+		req.Header.Set("Webhook-Signature", "v1,"+hidden) // A real one could be replayed.
+	}
+	lines := []string{req.Method + " " + target}
 	for _, name := range slices.Sorted(maps.Keys(req.Header)) {
 		for _, value := range req.Header[name] {
 			lines = append(lines, name+": "+value)
 		}
 	}
-	return strings.Join(lines, "\n"), nil
-}
-
-// hideToken hides a path segment unless it is made of lower-case words.
-func hideToken(segment string) string {
-	if strings.ContainsAny(segment, "-_") && strings.Trim(segment, "abcdefghijklmnopqrstuvwxyz-_.") == "" {
-		return segment
-	}
-	return hidden
+	return withBody(strings.Join(lines, "\n"), body), nil
 }

@@ -16,6 +16,7 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
+	"github.com/lastcall/lastcall/internal/config"
 	"github.com/lastcall/lastcall/task"
 )
 
@@ -58,7 +59,7 @@ func (m *memory) Settle(_ context.Context, results []task.Result) error {
 func newTask(d *Destination[*record], items ...task.Item[*record]) (*task.Task, map[string]task.Result) {
 	source := &memory{items: items, results: map[string]task.Result{}}
 	cfg := task.Config[*record]{Name: "t", Source: source, UntilEmpty: true, Handle: d.Handle}
-	if d.cfg.Batch {
+	if d.keys.Batch > 0 {
 		cfg.Handle, cfg.HandleBatch = nil, d.HandleBatch
 	}
 	return task.New(cfg), source.results
@@ -83,10 +84,10 @@ func TestWebhookSendsASignedRowAndKeepsTheReply(t *testing.T) {
 		fmt.Fprint(w, r.Method, " ", r.Host, r.RequestURI, " ", user, password, " ", r.Header.Get("Idempotency-Key"), r.Header.Get("Webhook-Id"), " ",
 			r.Header.Get("Content-Type"), " ", string(body), " ", verifier.Verify(body, r.Header))
 	})
-	hook := Webhook{URL: strings.Replace(url, "//", "//me:p%40@", 1) + "/é {v}?q={v}#top", Method: "put", Secret: secret, Headers: map[string]string{"host": "shop"}}
+	hook := config.Webhook{URL: strings.Replace(url, "//", "//me:p%40@", 1) + "/é {v}?q={v}#top", Method: "put", Secret: secret, Headers: map[string]string{"host": "shop"}}
 	for body, want := range map[string]string{"": `application/json {"v":"a/b"}`, "v": "text/plain; charset=utf-8 a/b"} {
 		it := item("d1", "v", "a/b")
-		if err := build(t, Config{Webhook: &hook, Body: body}).Handle(t.Context(), it); err != nil {
+		if err := build(t, config.Task{Webhook: &hook, Body: body}).Handle(t.Context(), it); err != nil {
 			t.Fatal(err)
 		}
 		if got := it.Value.answer; got.status != 201 || string(got.body) != "PUT shop/%C3%A9%20a%2Fb?q=a%2Fb mep@ d1d1 "+want+" <nil>" {
@@ -110,7 +111,7 @@ func TestWebhookStatusDecidesTheOutcome(t *testing.T) {
 		w.WriteHeader(status)
 		fmt.Fprintf(w, "no\x1b\n%s %s", r.Header.Get("Authorization"), r.RequestURI)
 	})
-	d := build(t, Config{Webhook: &Webhook{URL: url + "/{s}?key=hunter2", Dead: []int{410}, Headers: map[string]string{"Authorization": "Token hunter2x"}}})
+	d := build(t, config.Task{Webhook: &config.Webhook{URL: url + "/{s}?key=hunter2", Dead: []int{410}, Headers: map[string]string{"Authorization": "Token hunter2x"}}})
 	for status, want := range map[string]struct {
 		outcome  task.Outcome
 		from, to time.Duration
@@ -123,7 +124,7 @@ func TestWebhookStatusDecidesTheOutcome(t *testing.T) {
 		"400": {task.Retry, time.Second, 2 * time.Second, "400"},
 		"307": {task.Retry, time.Second, 2 * time.Second, "redirects are not followed"},
 		"500": {task.Retry, time.Second, 2 * time.Second, "500"},
-		"429": {task.Retry, 2 * time.Minute, 2 * time.Minute, "429"},
+		"429": {task.HandedBack, 2 * time.Minute, 2 * time.Minute, ""},
 		"503": {task.Retry, 55 * time.Minute, time.Hour, "503"},
 		"502": {task.Retry, 24 * time.Hour, 24 * time.Hour, "502"},
 	} {
@@ -157,7 +158,7 @@ func TestWebhookOutlastsBadReceivers(t *testing.T) {
 		}
 		<-r.Context().Done()
 	})
-	d := build(t, Config{Webhook: &Webhook{URL: url + "/{how}?key=hunter2"}})
+	d := build(t, config.Task{Webhook: &config.Webhook{URL: url + "/{how}?key=hunter2"}})
 	for how, kept := range map[string]int{"endless": maxReply, "stalls": len("ok so far")} {
 		it := item("d", "how", how)
 		if err := d.Handle(t.Context(), it); err != nil || len(it.Value.answer.body) != kept {
@@ -184,7 +185,7 @@ func TestARejectedBatchKillsOnlyTheBadRow(t *testing.T) {
 			w.WriteHeader(http.StatusUnprocessableEntity)
 		}
 	})
-	d := build(t, Config{Batch: true, Body: "v", Webhook: &Webhook{URL: url}})
+	d := build(t, config.Task{Batch: 100, Body: "v", Webhook: &config.Webhook{URL: url}})
 	got := settle(t, d, item("a", "v", ` {"n":1}`), item("b", "v", "bad"), item("c", "v", "\xff"))
 	if got["a"].Outcome != task.Done || got["b"].Outcome != task.Dead || got["c"].Outcome != task.Done || len(got) != 3 {
 		t.Errorf("got %+v", got)
@@ -201,7 +202,7 @@ func TestWebhookReusesItsConnections(t *testing.T) {
 	const workers = 8
 	var clients sync.Map
 	var arrived sync.WaitGroup
-	d := build(t, Config{Webhook: &Webhook{URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
+	d := build(t, config.Task{Webhook: &config.Webhook{URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
 		clients.Store(r.RemoteAddr, true)
 		arrived.Done()
 		arrived.Wait()

@@ -17,7 +17,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/fault"
 	"github.com/lastcall/lastcall/internal/proc"
 )
 
@@ -110,54 +110,48 @@ type drill struct {
 // prepare reports every fault in opts at once, by the name of its flag.
 func prepare(opts Options) (*drill, error) {
 	d := &drill{Options: opts, signal: syscall.SIGTERM}
-	var faults []error
-	check := func(flag string, err error) bool {
-		if err != nil {
-			faults = append(faults, &lastcall.ConfigError{Field: flag, Problem: err.Error()})
-		}
-		return err == nil
-	}
+	var faults fault.List
 
 	if len(opts.Command) == 0 {
-		check("command", errors.New("is missing; put the server's command after --, as in: drill --url URL -- node server.js"))
+		faults.Check("command", errors.New("is missing; put the server's command after --, as in: drill --url URL -- node server.js"))
 	} else {
-		check("command", proc.Find(opts.Command[0], ""))
+		faults.Check("command", proc.Find(opts.Command[0], ""))
 	}
 	if d.Method == "" {
 		if d.Method = http.MethodGet; len(opts.Body) > 0 {
 			d.Method = http.MethodPost
 		}
 	}
-	if e, err := parseEndpoint(opts.URL); check("--url", err) {
+	if e, err := parseEndpoint(opts.URL); faults.Check("--url", err) {
 		d.target, err = newTarget(e, d.Method, opts.Header, opts.Body, opts.HTTP2)
-		check("--method", err)
+		faults.Check("--method", err)
 	}
 	if len(opts.Body) > MaxBody {
-		check("--body", fmt.Errorf("is over the limit of %d MiB; send a smaller one", MaxBody>>20))
+		faults.Check("--body", fmt.Errorf("is over the limit of %d MiB; send a smaller one", MaxBody>>20))
 	}
-	check("--mode", checkModes(opts.Modes))
-	check("--clients", within(opts.Clients, 1, maxClients))
-	check("--rounds", within(opts.Rounds, 1, maxRounds))
-	check("--gap", within(opts.Gap, 0, time.Second))
-	check("--warmup", within(opts.Warmup, time.Millisecond, time.Minute))
-	check("--start-timeout", within(opts.StartTimeout, time.Millisecond, maxTimeout))
-	check("--stop-timeout", within(opts.StopTimeout, time.Millisecond, maxTimeout))
+	faults.Check("--mode", checkModes(opts.Modes))
+	faults.Check("--clients", within(opts.Clients, 1, maxClients))
+	faults.Check("--rounds", within(opts.Rounds, 1, maxRounds))
+	faults.Check("--gap", within(opts.Gap, 0, time.Second))
+	faults.Check("--warmup", within(opts.Warmup, time.Millisecond, time.Minute))
+	faults.Check("--start-timeout", within(opts.StartTimeout, time.Millisecond, maxTimeout))
+	faults.Check("--stop-timeout", within(opts.StopTimeout, time.Millisecond, maxTimeout))
 
 	if ways := slices.DeleteFunc([]string{opts.Signal, opts.StopURL, opts.StopCommand}, func(s string) bool { return s == "" }); len(ways) > 1 {
-		check("--signal, --stop-url, --stop-command", errors.New("are three ways to stop the server; choose one"))
+		faults.Check("--signal, --stop-url, --stop-command", errors.New("are three ways to stop the server; choose one"))
 	}
 	if opts.Signal != "" {
 		var err error
 		d.signal, err = proc.ParseSignal(opts.Signal)
-		check("--signal", err)
+		faults.Check("--signal", err)
 	}
 	if opts.StopURL != "" {
-		if e, err := parseEndpoint(opts.StopURL); check("--stop-url", err) {
+		if e, err := parseEndpoint(opts.StopURL); faults.Check("--stop-url", err) {
 			d.stopURL, err = newTarget(e, http.MethodPost, stopHeader(opts.Header), nil, false)
-			check("--stop-url", err)
+			faults.Check("--stop-url", err)
 		}
 	}
-	return d, errors.Join(faults...)
+	return d, faults.Err()
 }
 
 // stopHeader is the load's header, for its credentials, without what describes the load's body.

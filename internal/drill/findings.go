@@ -18,6 +18,15 @@ type Finding struct {
 	Cure  string `json:"cure"`
 }
 
+// The cause and cure of drops in the accept queue.
+const (
+	queueCause = "The system completes new connections and keeps them in an accept queue until the server takes them. " +
+		"The server closed its port with some still in that queue, or closed them before reading their requests."
+	queueCure = "In Go, lastcall's httpdrain empties the queue first. Node and most other runtimes have no way to, so no change to such a server's code ends these drops. " +
+		"Move traffic away before the port closes: fail the readiness probe and keep serving for some seconds, or sleep in a Kubernetes preStop hook. " +
+		"The drill's clients never move away, so it cannot confirm that; check the rest with --mode keep-alive,pauses."
+)
+
 // dropFindings has each What as the rest of a sentence that starts with a count of requests.
 var dropFindings = []Finding{
 	{
@@ -37,8 +46,7 @@ var dropFindings = []Finding{
 	},
 	{
 		Code: string(Fresh), What: "sent after the stop on a new connection got no answer.",
-		Cause: "The kernel had accepted the connection, but the server closed its listener with it still queued, or closed it before reading the request.",
-		Cure:  "Accept until the queue is empty and wait for each new connection's first request, or keep serving until the balancer has moved away. In Go, lastcall's httpdrain does.",
+		Cause: queueCause, Cure: queueCure,
 	},
 	{
 		Code: string(BeforeStop), What: "failed before the stop was asked for.",
@@ -70,6 +78,9 @@ func (r *Result) findings() []Finding {
 	for _, f := range dropFindings {
 		if n := r.Drops[DropKind(f.Code)]; n > 0 {
 			f.What = count(n, "request") + " " + f.What
+			if f.Code == string(InFlight) && r.onlyNewConnectionsDrop() {
+				f.Cause, f.Cure = queueCause, queueCure
+			}
 			findings = append(findings, f)
 		}
 	}
@@ -94,12 +105,19 @@ func (r *Result) findings() []Finding {
 	}
 	if r.Declined > 0 {
 		findings = append(findings, Finding{
-			Code: "declined", What: count(r.Declined, "request") + " crossed the server's GOAWAY. They do not count as dropped.",
+			Code: "declined", What: count(r.Declined, "request") + " crossed the server's notice that it was closing (GOAWAY). They do not count as dropped.",
 			Cause: "HTTP/2 tells the client which requests were not processed.",
 			Cure:  "None is needed: clients can safely send them again, and most do.",
 		})
 	}
 	return findings
+}
+
+// onlyNewConnectionsDrop reports whether the other modes show that the server does finish the requests that it has taken.
+func (r *Result) onlyNewConnectionsDrop() bool {
+	return len(r.Modes) > 1 && !slices.ContainsFunc(r.Modes, func(m ModeResult) bool {
+		return m.Mode != NewConnections && m.Drops[InFlight] > 0
+	})
 }
 
 // exitFindings describes how the server ended, from the first round that shows each fault.

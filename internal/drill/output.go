@@ -3,7 +3,8 @@ package drill
 import (
 	"strings"
 	"sync"
-	"unicode"
+
+	"github.com/lastcall/lastcall/internal/printable"
 )
 
 const (
@@ -32,7 +33,7 @@ func (t *tail) indented() string {
 	lines := strings.FieldsFunc(string(t.kept), func(r rune) bool { return r == '\n' || r == '\r' })
 	var b strings.Builder
 	for _, line := range lines[max(0, len(lines)-tailLines):] {
-		b.WriteString("\n  | " + printable(line))
+		b.WriteString("\n  | " + printable.Text(line))
 	}
 	return b.String()
 }
@@ -43,14 +44,4 @@ func (t *tail) quote() string {
 		return "\nThe server's last output:" + lines
 	}
 	return ""
-}
-
-// printable keeps another program's text from controlling the terminal.
-func printable(s string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '\t' || unicode.IsGraphic(r) {
-			return r
-		}
-		return unicode.ReplacementChar
-	}, s)
 }

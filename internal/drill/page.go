@@ -23,8 +23,17 @@ func (r *Result) WriteHTML(w io.Writer) error {
 	}
 	return page.Execute(w, struct {
 		*Result
-		Timelines []timeline
-	}{r, timelines})
+		Date, ExampleLead string
+		Terms             []term
+		Advice            []Finding
+		Timelines         []timeline
+	}{r, r.Began.Format(dateLayout), exampleLead, r.terms(), r.advice(), timelines})
+}
+
+// WriteUnfinishedHTML writes the page of a drill that has no result. It leaves out why,
+// because that may quote what the server printed.
+func WriteUnfinishedHTML(w io.Writer, began time.Time) error {
+	return page.ExecuteTemplate(w, "unfinished", began.Format(dateLayout))
 }
 
 const (

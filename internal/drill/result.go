@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/printable"
 )
 
 // Result is a whole drill. Its JSON form is a promise to users.
@@ -13,6 +14,8 @@ type Result struct {
 	Passed bool `json:"passed"`
 	// Verdict is the outcome in one sentence.
 	Verdict string `json:"verdict"`
+	// Began is when the drill started.
+	Began time.Time `json:"began"`
 	// Program is the command without its arguments, which may hold secrets.
 	Program  string            `json:"program"`
 	URL      string            `json:"url"`
@@ -24,7 +27,9 @@ type Result struct {
 	Counts
 	Modes    []ModeResult `json:"modes"`
 	Findings []Finding    `json:"findings"`
-	Rounds   []Round      `json:"rounds"`
+	// Example is code for the server's language that carries out the cures, if the drill has any.
+	Example string  `json:"example,omitempty"`
+	Rounds  []Round `json:"rounds"`
 }
 
 // Counts sorts attempts. Each is in exactly one of the first five fields.
@@ -114,7 +119,8 @@ func (d *drill) newResult() *Result {
 		protocol = "HTTP/2"
 	}
 	return &Result{
-		Program: printable(d.Command[0]), URL: d.target.String(), Method: d.Method, Protocol: protocol,
+		Began:   time.Now().Truncate(time.Second),
+		Program: printable.Line(d.Command[0]), URL: d.target.String(), Method: d.Method, Protocol: protocol,
 		Stop: d.stopName(), Clients: d.Clients, Gap: lastcall.Duration(d.Gap), Counts: newCounts(),
 	}
 }
@@ -142,6 +148,7 @@ func (r *Result) add(round Round) {
 func (r *Result) conclude() *Result {
 	r.Passed = r.Dropped == 0 && r.Answered > 0 && !r.killed()
 	r.Verdict, r.Findings = r.verdict(), r.findings()
+	r.Example = r.example()
 	return r
 }
 

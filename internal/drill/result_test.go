@@ -22,6 +22,7 @@ func span(a attempt, from, to int) attempt {
 
 func resultOf(round Round, attempts ...attempt) *Result {
 	r := &Result{
+		Began:   stopAt,
 		Program: "<script>server", URL: "http://127.0.0.1:8080/", Method: "GET", Protocol: "HTTP/1.1", Stop: "SIGTERM",
 		Clients: 1, Gap: lastcall.Duration(2 * time.Millisecond), Counts: newCounts(),
 	}
@@ -91,5 +92,31 @@ func TestPageStaysSmallAfterALongStop(t *testing.T) {
 	}
 	if size := len(pageOf(t, resultOf(Round{}, attempts...))); size > 50_000 {
 		t.Errorf("the page has %d bytes", size)
+	}
+}
+
+func TestBothReportsGiveTheDateAndExplainTheirTerms(t *testing.T) {
+	r := everyOutcome()
+	for _, report := range []string{r.String(), pageOf(t, r)} {
+		for _, part := range []string{"2026-01-01 at 00:00 UTC", modeMeanings[KeepAlive], "Safe: the client saw", "stands for a network"} {
+			if !strings.Contains(report, part) {
+				t.Errorf("no %q in:\n%s", part, report)
+			}
+		}
+	}
+}
+
+func TestEarlyDropsOnNewConnectionsAloneArePinnedOnTheAcceptQueue(t *testing.T) {
+	early, late := span(attempt{outcome: dropped}, -2, 1), span(attempt{outcome: dropped}, 1, 2)
+	for keptAlive, wantQueue := range map[outcome]bool{answered: true, dropped: false} {
+		r := resultOf(Round{}, span(attempt{outcome: keptAlive, status: 200}, -2, 1))
+		r.Program = "/usr/bin/node"
+		round := Round{Mode: NewConnections, Number: 1}
+		round.sort([][]attempt{{early, late}}, stopAt)
+		r.add(round)
+		report := r.conclude().String()
+		if strings.Count(report, queueCure) != 1 || strings.Contains(report, "finish every request") == wantQueue || (r.Example == "") != wantQueue {
+			t.Errorf("want the queue alone blamed: %v; got:\n%s", wantQueue, report)
+		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/printable"
 	"github.com/lastcall/lastcall/internal/proc"
 )
 
@@ -154,7 +155,7 @@ func leftovers(server *proc.Process) []string {
 	}
 	var names []string
 	for _, m := range members {
-		names = append(names, printable(m.String()))
+		names = append(names, printable.Line(m.String()))
 	}
 	return names
 }

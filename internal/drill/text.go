@@ -7,6 +7,8 @@ import (
 	"text/tabwriter"
 )
 
+const dateLayout = "2006-01-02 at 15:04 MST"
+
 // String is the round as a line of progress.
 func (r Round) String() string {
 	return fmt.Sprintf("%-10s round %-3d %6d answered %4d dropped   %s after %v", r.Mode, r.Number, r.Answered, r.Dropped, r.ending(), r.ExitAfter)
@@ -46,6 +48,18 @@ func (r *Result) Exits() string {
 	return fmt.Sprintf("Time to exit: %s; %s; processes left over: %d.", took, strings.Join(endings, " or "), left)
 }
 
+// advice is the findings for a reader: those with the same cause are joined.
+func (r *Result) advice() (joined []Finding) {
+	for _, f := range r.Findings {
+		if i := slices.IndexFunc(joined, func(g Finding) bool { return g.Cause == f.Cause }); i >= 0 {
+			joined[i].What += " " + f.What
+		} else {
+			joined = append(joined, f)
+		}
+	}
+	return joined
+}
+
 // String is the verdict for a terminal.
 func (r *Result) String() string {
 	var b strings.Builder
@@ -53,7 +67,7 @@ func (r *Result) String() string {
 	if r.Passed {
 		word = "PASS"
 	}
-	fmt.Fprintf(&b, "%s  %s\n%s\n%s\n\n", word, r.Verdict, r.Setup(), r.Exits())
+	fmt.Fprintf(&b, "%s  %s\nDrilled on %s.\n%s\n%s\n\n", word, r.Verdict, r.Began.Format(dateLayout), r.Setup(), r.Exits())
 
 	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "clients\tstops with drops\tdropped\tanswered\trefused\tseen closed")
@@ -61,10 +75,15 @@ func (r *Result) String() string {
 		fmt.Fprintf(table, "%s\t%d of %d\t%d\t%d\t%d\t%d\n", m.Mode, m.RoundsWithDrops, m.Rounds, m.Dropped, m.Answered, m.Refused, m.Closed)
 	}
 	_ = table.Flush() // a Builder cannot fail
-	b.WriteString("Refused and seen closed are safe: the client knows that nothing was sent.\n")
-
-	for _, f := range r.Findings {
+	b.WriteByte('\n')
+	for _, t := range r.terms() {
+		fmt.Fprintf(&b, "%-12s %s\n", t.Word, t.Meaning)
+	}
+	for _, f := range r.advice() {
 		fmt.Fprintf(&b, "\n%s\n  Likely cause: %s\n  Cure: %s\n", f.What, f.Cause, f.Cure)
+	}
+	if r.Example != "" {
+		fmt.Fprintf(&b, "\n%s\n\n%s", exampleLead, r.Example)
 	}
 	return b.String()
 }

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/lastcall/lastcall"
 	"github.com/lastcall/lastcall/internal/activation"
 )
 
@@ -29,6 +30,8 @@ const (
 	lull = 30 * time.Millisecond
 	// openWait bounds the wait for an empty queue while clients can still join it.
 	openWait = 500 * time.Millisecond
+	// sharedWait bounds the wait for a gap on a shared port, where it delays clients that a peer could serve.
+	sharedWait = 100 * time.Millisecond
 )
 
 // Listener is a net.Listener that can be drained.
@@ -56,12 +59,21 @@ func Open(ctx context.Context, name, addr string, given net.Listener, inherited 
 	}
 	ln, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
 	if errors.Is(err, errAddrInUse) {
-		return nil, fmt.Errorf("%w: stop what holds that port, or choose another", err)
+		return nil, explainPortInUse(addr, err)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return &Listener{Listener: ln}, nil
+}
+
+func explainPortInUse(addr string, err error) error {
+	// That socket stays for as long as its unit does, so a restart would fail in the same way.
+	if inherited := activation.OnPortOf(addr); inherited != nil {
+		return fmt.Errorf("%w: cannot listen on %s, since systemd passed a socket on %s; give the .socket unit and this server the same address",
+			lastcall.ErrConfig, addr, inherited)
+	}
+	return fmt.Errorf("%w: stop what holds that port, or choose another", err)
 }
 
 // Accept waits for the next connection. Only one goroutine may call it.
@@ -100,18 +112,26 @@ func (l *Listener) Drain(ctx context.Context) {
 	if l.inherited {
 		return
 	}
-	began := time.Now()
-	if refuseNew(l.Listener) {
-		Poll(ctx, func() bool {
-			queued, known := hasQueue(l.Listener)
-			return l.closed.Load() || time.Since(began) >= handshakeWait && !queued && (known || l.lulled(began))
-		})
+	if sharesPort(l.Listener) {
+		l.awaitGap(ctx, sharedWait)
+	}
+	if !refuseNew(l.Listener) {
+		l.awaitGap(ctx, openWait)
 		return
 	}
-	// Clients can still join the queue, and each that is answered may come straight
-	// back. Keeping the answers back for a moment makes a gap to close in.
+	began := time.Now()
+	Poll(ctx, func() bool {
+		queued, known := hasQueue(l.Listener)
+		return l.closed.Load() || time.Since(began) >= handshakeWait && !queued && (known || l.lulled(began))
+	})
+}
+
+// awaitGap waits, up to limit, for a moment in which no client arrives. Each client that
+// is answered may come straight back, so answers are kept back until the listener closes.
+func (l *Listener) awaitGap(ctx context.Context, limit time.Duration) {
+	began := time.Now()
 	l.holding.Store(true)
-	ctx, cancel := context.WithTimeout(ctx, openWait)
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	Poll(ctx, func() bool {
 		queued, _ := hasQueue(l.Listener)

@@ -22,6 +22,14 @@ func refuseNew(ln net.Listener) bool {
 	}) && err == nil
 }
 
+// sharesPort reports whether ln has SO_REUSEPORT. The kernel gives such a socket its share of new
+// connections until it is closed, so after refuseNew those go unanswered until their clients try again.
+func sharesPort(ln net.Listener) bool {
+	reuse := 0
+	control(ln, func(fd uintptr) { reuse, _ = unix.GetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEPORT) })
+	return reuse > 0
+}
+
 // hasQueue reports whether ln holds a connection that is not yet accepted.
 func hasQueue(ln net.Listener) (waiting, known bool) {
 	if _, local := ln.Addr().(*net.UnixAddr); local {

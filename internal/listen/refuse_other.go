@@ -9,3 +9,5 @@ func refuseNew(net.Listener) bool { return false }
 
 // hasQueue reports whether ln holds a connection that is not yet accepted.
 func hasQueue(ln net.Listener) (waiting, known bool) { return readable(ln) }
+
+func sharesPort(net.Listener) bool { return false }

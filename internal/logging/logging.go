@@ -9,6 +9,7 @@ import (
 
 	"github.com/lastcall/lastcall/internal/config"
 	"github.com/lastcall/lastcall/internal/logfile"
+	"github.com/lastcall/lastcall/internal/logqueue"
 )
 
 const (
@@ -17,10 +18,11 @@ const (
 	defaultKeep    = 5
 )
 
-// Log is a logger and the file behind it, if there is one.
+// Log is a logger and the file behind it, if there is one. A console or file that blocks never holds up its callers.
 type Log struct {
 	*slog.Logger
-	file io.WriteCloser
+	queue *logqueue.Queue
+	file  io.WriteCloser
 }
 
 // Open returns the logger for f. It writes to console unless f names a file.
@@ -42,13 +44,13 @@ func Open(f *config.File, console io.Writer, terminal bool) (*Log, error) {
 	options := &slog.HandlerOptions{Level: level}
 	if f.Log.Format == "json" {
 		options.ReplaceAttr = durationText
-		log.Logger = slog.New(slog.NewJSONHandler(out, options))
+		log.Logger, log.queue = logqueue.Wrap(slog.New(slog.NewJSONHandler(out, options)))
 		return log, nil
 	}
 	if terminal {
 		options.ReplaceAttr = timeOfDay
 	}
-	log.Logger = slog.New(slog.NewTextHandler(out, options))
+	log.Logger, log.queue = logqueue.Wrap(slog.New(slog.NewTextHandler(out, options)))
 	return log, nil
 }
 
@@ -67,9 +69,9 @@ func timeOfDay(_ []string, a slog.Attr) slog.Attr {
 	return a
 }
 
-// Close closes the file.
+// Close writes the last lines and closes the file. It leaves a blocked file open, since closing would block too.
 func (l *Log) Close() error {
-	if l.file == nil {
+	if flushed := l.queue.Flush(time.Now()); !flushed || l.file == nil {
 		return nil
 	}
 	return l.file.Close()

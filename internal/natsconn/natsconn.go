@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"net/url"
 	"slices"
 	"strings"
@@ -16,10 +14,11 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/tlsfiles"
 )
 
-// ErrUnreachable is wrapped by Dial's error when waiting might help. Any other
-// error is a fault in the URL or the account.
+// ErrUnreachable is wrapped by Dial's error when waiting might help. A fault in
+// the URL or the account matches [lastcall.ErrConfig] instead.
 var ErrUnreachable = errors.New("cannot reach NATS")
 
 var errForm = errors.New("not a NATS URL: write nats://HOST:4222, with commas between several servers; " +
@@ -62,6 +61,22 @@ func parse(raw string) (t target, err error) {
 	return t, nil
 }
 
+// readFiles tries the options, which read the files that the URL names.
+func (t target) readFiles() error {
+	var scratch nats.Options
+	for _, option := range t.options {
+		if err := option(&scratch); err != nil {
+			return fmt.Errorf("NATS at %s: %w", strings.Join(t.hosts, ","), err)
+		}
+	}
+	return nil
+}
+
+// A configFault is an error that only a person can mend.
+type configFault struct{ error }
+
+func (configFault) Is(target error) bool { return target == lastcall.ErrConfig }
+
 // Validate reports whether raw has the form that Dial needs.
 func Validate(raw string) error {
 	_, err := parse(raw)
@@ -71,8 +86,11 @@ func Validate(raw string) error {
 // Dial returns a connection that reconnects for as long as it is open.
 func Dial(ctx context.Context, raw string) (*nats.Conn, error) {
 	t, err := parse(raw)
+	if err == nil {
+		err = t.readFiles()
+	}
 	if err != nil {
-		return nil, err
+		return nil, configFault{err}
 	}
 	log := lastcall.Logger(ctx)
 	conn, err := nats.Connect(t.servers, append(t.options,
@@ -91,15 +109,16 @@ func Dial(ctx context.Context, raw string) (*nats.Conn, error) {
 		return conn, nil
 	}
 
-	hosts := strings.Join(t.hosts, ",")
-	_, network := errors.AsType[*net.OpError](err)
+	return nil, explain(err, strings.Join(t.hosts, ","))
+}
+
+// explain tells a fault in the config from an outage. Whatever is not surely the first is the second.
+func explain(err error, hosts string) error {
 	switch {
 	case strings.Contains(strings.ToLower(err.Error()), nats.AUTHORIZATION_ERR):
-		return nil, fmt.Errorf("NATS at %s refused the login: check the user and password, token or creds in the URL", hosts)
-	case errors.Is(err, nats.ErrTLS):
-		return nil, fmt.Errorf("NATS at %s: %w; check ca, cert and key in the URL", hosts, err)
-	case network, errors.Is(err, nats.ErrNoServers), errors.Is(err, io.EOF), errors.Is(err, nats.ErrTimeout):
-		return nil, fmt.Errorf("%w at %s: %w; check the host and port, and that the server is running", ErrUnreachable, hosts, err)
+		return configFault{fmt.Errorf("NATS at %s refused the login: check the user and password, token or creds in the URL", hosts)}
+	case tlsfiles.IsRefusal(err), errors.Is(err, nats.ErrSecureConnRequired), errors.Is(err, nats.ErrSecureConnWanted):
+		return configFault{fmt.Errorf("NATS at %s: %w; check ca, cert and key in the URL", hosts, err)}
 	}
-	return nil, fmt.Errorf("NATS at %s: %w", hosts, err)
+	return fmt.Errorf("%w at %s: %w; check the host and port, and that the server is running", ErrUnreachable, hosts, err)
 }

@@ -13,6 +13,15 @@ func Text(text string) string { return escape(text, "\n\t") }
 // Line keeps neither, so the result fits one line or one cell of a table.
 func Line(text string) string { return escape(text, "") }
 
+// Quoted is Line for a name inside a sentence: a text that needs escapes also
+// gets quotes, which show where it ends.
+func Quoted(text string) string {
+	if Line(text) == text {
+		return text
+	}
+	return strconv.QuoteToGraphic(text)
+}
+
 func escape(text, keep string) string {
 	var b strings.Builder
 	for _, r := range text {

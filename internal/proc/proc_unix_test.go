@@ -162,6 +162,21 @@ func TestLeftoversAreListedEvenOutsideTheGroup(t *testing.T) {
 	awaitDeath(t, pids...)
 }
 
+func TestASlowProcessTableDoesNotHoldBackASignal(t *testing.T) {
+	p, _ := startPrinting(t, "echo 1; exec sleep 600", 1)
+	p.tree.table = func() []entry {
+		select {
+		case <-p.Done():
+		case <-time.After(20 * time.Second):
+			t.Error("the signal waited for the process table")
+		}
+		return nil
+	}
+	if err := p.SignalTree(syscall.SIGTERM); err != nil || !p.Wait().By(syscall.SIGTERM) {
+		t.Fatal(err, p.Wait())
+	}
+}
+
 func TestGrandchildrenDieWithAKilledParent(t *testing.T) {
 	parent := exec.Command(os.Args[0])
 	parent.Env = append(os.Environ(), `PROC_TEST_PARENT_OF=trap '' TERM HUP; sleep 60 & echo $!; echo $$; wait`)

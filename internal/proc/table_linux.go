@@ -2,6 +2,7 @@ package proc
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -9,15 +10,22 @@ import (
 
 func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL }
 
+// processTable reads the highest ids first. Those are mostly the youngest processes,
+// so a tree's own are seen early, while a signal may still be waiting.
 func processTable() []entry {
-	dirs, _ := os.ReadDir("/proc")
+	dir, err := os.Open("/proc")
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0)
 	var table []entry
-	for _, dir := range dirs {
-		pid, err := strconv.Atoi(dir.Name())
+	for _, name := range slices.Backward(names) {
+		pid, err := strconv.Atoi(name)
 		if err != nil {
 			continue
 		}
-		stat, err := os.ReadFile("/proc/" + dir.Name() + "/stat")
+		stat, err := os.ReadFile("/proc/" + name + "/stat")
 		if err != nil {
 			continue // it has just ended
 		}
@@ -25,6 +33,7 @@ func processTable() []entry {
 			table = append(table, e)
 		}
 	}
+	slices.Reverse(table)
 	return table
 }
 

@@ -8,10 +8,14 @@ import (
 	"os/exec"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // sharesConsole says that a child can write to this process's own terminal.
 const sharesConsole = true
+
+// scanHeadStart is the longest that a signal to the group waits for a reading of the process table.
+const scanHeadStart = 100 * time.Millisecond
 
 var signals = map[string]syscall.Signal{
 	"HUP": syscall.SIGHUP, "INT": syscall.SIGINT, "QUIT": syscall.SIGQUIT, "KILL": syscall.SIGKILL,
@@ -36,8 +40,9 @@ type identity struct {
 
 // A tree is a process group and the descendants seen to have left it.
 type tree struct {
-	root *os.Process
-	pgid int
+	root  *os.Process
+	pgid  int
+	table func() []entry // processTable, unless a test needs a slow one
 
 	mu     sync.Mutex // guards the fields below
 	strays map[identity]bool
@@ -55,7 +60,7 @@ func startTree(cmd *exec.Cmd) (*tree, error) {
 		return nil, err
 	}
 	theGuard.add(cmd.Process.Pid)
-	return &tree{root: cmd.Process, pgid: cmd.Process.Pid}, nil
+	return &tree{root: cmd.Process, pgid: cmd.Process.Pid, table: processTable}, nil
 }
 
 func (t *tree) signalRoot(sig syscall.Signal) error {
@@ -71,12 +76,20 @@ func (t *tree) signal(sig syscall.Signal) error {
 	if t.closed {
 		return nil
 	}
-	return t.send(sig, t.scan())
+	return t.send(sig)
 }
 
-// send signals the group, and those of live that are outside it.
-func (t *tree) send(sig syscall.Signal, live []entry) error {
-	err := syscall.Kill(-t.pgid, sig)
+// send signals the group, and the descendants that have left it.
+//
+// Those can be traced only while their parents live, so the scan gets a head start. A slow scan
+// must not use up the time that the group has to answer in, though. SIGKILL needs no such time.
+func (t *tree) send(sig syscall.Signal) error {
+	signalGroup := sync.OnceValue(func() error { return syscall.Kill(-t.pgid, sig) })
+	if sig != syscall.SIGKILL {
+		defer time.AfterFunc(scanHeadStart, func() { _ = signalGroup() }).Stop()
+	}
+	live := t.scan()
+	err := signalGroup()
 	for _, e := range live {
 		if e.group != t.pgid {
 			_ = syscall.Kill(e.pid, sig)
@@ -109,7 +122,7 @@ func (t *tree) scan() []entry {
 	}
 	var found []entry
 	others := map[int][]entry{} // by parent
-	for _, e := range processTable() {
+	for _, e := range t.table() {
 		switch {
 		case e.zombie:
 		case e.group == t.pgid || t.strays[e.identity]:
@@ -131,7 +144,7 @@ func (t *tree) scan() []entry {
 func (t *tree) close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	_ = t.send(syscall.SIGKILL, t.scan())
+	_ = t.send(syscall.SIGKILL)
 	t.closed = true
 	theGuard.remove(t.pgid)
 }

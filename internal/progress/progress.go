@@ -21,10 +21,10 @@ func backlog(ctx context.Context, t *task.Task) (task.Backlog, bool) {
 }
 
 // Log writes a line each interval for every task that did something in it,
-// until ctx ends.
-func Log(ctx context.Context, logger *slog.Logger, tasks []*task.Task, interval time.Duration) {
+// until ctx ends. It asks for the tasks each time, since a reload changes them.
+func Log(ctx context.Context, logger *slog.Logger, tasks func() []*task.Task, interval time.Duration) {
 	type counts struct{ done, retried, dead int64 }
-	last := make([]counts, len(tasks))
+	var last map[*task.Task]counts
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
@@ -33,13 +33,14 @@ func Log(ctx context.Context, logger *slog.Logger, tasks []*task.Task, interval 
 			return
 		case <-ticker.C:
 		}
-		for i, t := range tasks {
+		before := last
+		last = map[*task.Task]counts{}
+		for _, t := range tasks() {
 			s := t.Stats()
-			now := counts{s.Done, s.Retried, s.Dead}
-			if now == last[i] && s.InFlight == 0 {
+			last[t] = counts{s.Done, s.Retried, s.Dead}
+			if last[t] == before[t] && s.InFlight == 0 {
 				continue
 			}
-			last[i] = now
 			attrs := []any{"task", s.Name, "done", s.Done, "running", s.InFlight, "retried", s.Retried, "dead", s.Dead}
 			if b, ok := backlog(ctx, t); ok && b.Capped {
 				attrs = append(attrs, "pending_at_least", b.Pending)

@@ -36,7 +36,8 @@ func TestAnIdleTaskLogsNothingMore(t *testing.T) {
 		var out bytes.Buffer
 		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 		defer cancel()
-		Log(ctx, slog.New(slog.NewTextHandler(&out, nil)), threeItems(t), time.Minute)
+		tasks := threeItems(t)
+		Log(ctx, slog.New(slog.NewTextHandler(&out, nil)), func() []*task.Task { return tasks }, time.Minute)
 		if got := out.String(); strings.Count(got, "\n") != 1 || !strings.Contains(got, "task=push done=3") {
 			t.Errorf("got %q", got)
 		}

@@ -8,68 +8,118 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/lastcall/lastcall/internal/printable"
 )
 
 // URLVariable stands in the proposed file for a database URL that holds a secret.
 const URLVariable = "DATABASE_URL"
 
-// Config returns a short commented config for t. An empty url becomes URLVariable.
-func Config(url string, t Table) string {
-	var b strings.Builder
-	line := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
-
-	line("# Fill in the url, check the guesses, then: lastcall check && lastcall run")
+// write returns the file. matches says which rows a condition matches.
+func write(url string, t table, p proposal, matches func(condition string) string) string {
+	var f file
+	f.line("# Fill in the url, check the guesses, then: lastcall check && lastcall run")
 	if url == "" {
-		line("database: ${%s} # it holds a password: set this in the environment, or in an env_file", URLVariable)
+		f.line("database: ${%s} # it holds a password: set this in the environment, or in an env_file", URLVariable)
 	} else {
-		line("database: %s", scalar(url))
+		f.line("database: %s", scalar(url))
 	}
-	line("\n# For lastcall status and stop, and the status page at http://127.0.0.1:7080/actuator/")
-	line(`admin: {listen: "127.0.0.1:7080", shutdown: true}`)
-	line("\ntasks:\n  %s:", scalar(taskName(t.Name)))
-	line("    table: %s", scalar(t.Name))
-
-	switch key := t.key(); {
-	case key == nil:
-		line("    key: # the table needs a primary key or a unique index: add one, and name its columns here")
-	case len(key) == 1:
-		line("    key: %s", scalar(key[0]))
-	default:
-		line("    key:")
-		for _, name := range key {
-			line("      - %s", scalar(name))
-		}
+	if t.sideSchema != "" {
+		f.line("side_schema: %s # keeps lastcall's own tables out of the sight of migration tools", t.sideSchema)
 	}
-	if m, ok := t.mark(); ok {
-		line("    pending: %s # every row that matches is delivered, old ones too", scalar(m.pending))
-		line("    done: %s", scalar(m.done))
-	} else {
-		line("    # No column looks like a mark. Fill in these two, or replace them with")
-		line("    # `delete: true` to deliver every row and then delete it.")
-		line("    pending: # such as: sent = 0")
-		line("    done: # such as: sent = 1")
-	}
+	f.line("\n# For lastcall status and stop, and the status page at http://127.0.0.1:7080/actuator/")
+	f.line(`admin: {listen: "127.0.0.1:7080", shutdown: true}`)
+	f.line("\ntasks:\n  %s:", scalar(taskName(t.name)))
+	f.line("    table: %s", scalar(t.name))
+	f.key(t.key)
+	f.condition(p, matches)
 	if name := t.created(); name != "" {
-		line("    created: %s", scalar(name))
+		f.line("    created: %s", scalar(name))
 	}
-	names := make([]string, len(t.Columns))
-	for i, c := range t.Columns {
-		if names[i] = c.Name; !simpleText.MatchString(c.Name) {
-			names[i] = escape(strconv.Quote(c.Name))
-		}
+	names := make([]string, len(t.columns))
+	for i, c := range t.columns {
+		names[i] = c.name
 	}
-	line("    # columns: [%s]", strings.Join(names, ", "))
-	line("    workers: 4")
-	line("    webhook: # or command, publish, sql")
-	line(`      url: "" # gets each row as a JSON POST; 2xx marks it done`)
-	return b.String()
+	f.line("    # columns: [%s]", list(names))
+	f.line("    workers: 4")
+	f.line("    outage_grace: 72h # how long the receiver may be down before its failures count")
+	f.line("    webhook: # or command, publish, sql")
+	f.line(`      url: "" # gets each row as a JSON POST; 2xx marks it done`)
+	return f.String()
 }
 
-func (t Table) key() []string {
-	if len(t.PrimaryKey) == 0 && len(t.UniqueKeys) > 0 {
-		return t.UniqueKeys[0]
+type file struct{ strings.Builder }
+
+func (f *file) line(format string, args ...any) { fmt.Fprintf(f, format+"\n", args...) }
+
+// comment writes a line of a task's comments, which may quote the table's data.
+func (f *file) comment(text string) { f.line("    # %s", commentText(text)) }
+
+func commentText(text string) string { return escape(printable.Line(text)) }
+
+func (f *file) key(key []string) {
+	switch len(key) {
+	case 0:
+		f.line("    key: # the table needs a primary key or a unique index: add one, and name its columns here")
+	case 1:
+		f.line("    key: %s", scalar(key[0]))
+	default:
+		f.line("    key:")
+		for _, name := range key {
+			f.line("      - %s", scalar(name))
+		}
 	}
-	return t.PrimaryKey
+}
+
+func (f *file) condition(p proposal, matches func(string) string) {
+	heading := "Conditions to choose from:"
+	switch {
+	case p.pending != "":
+		heading = "For comparison:"
+		f.comment("Every row that matches is delivered, old ones too.")
+		f.line("    pending: %s # %s", scalar(p.pending), commentText(matches(p.pending)))
+	case p.doubts != nil:
+		f.comment("Fill in these two. They are left open, because")
+		for _, doubt := range p.doubts {
+			f.comment("  - " + doubt)
+		}
+		f.line("    pending: # such as: sent = 0")
+	default:
+		f.comment("No column looks like a mark. Fill in these two, or replace done with")
+		f.comment("`delete: true` to delete each row once it is delivered.")
+		f.line("    pending: # such as: sent = 0")
+	}
+	switch {
+	case p.done != "":
+		f.line("    done: %s", scalar(p.done))
+	case p.pending != "":
+		f.line("    done: # no row shows yet how your application marks one: write that here, such as: status = 'done'")
+	default:
+		f.line("    done: # such as: sent = 1")
+	}
+	for _, note := range p.notes {
+		f.comment(note)
+	}
+	if p.candidates != nil {
+		f.comment(heading)
+	}
+	for _, candidate := range p.candidates {
+		f.comment("  " + candidate + "  -- " + matches(candidate))
+	}
+	if p.unused != nil {
+		f.line("    # Seen, and not used in the condition: %s", list(p.unused))
+	}
+}
+
+// list writes names as the items of a YAML list.
+func list(names []string) string {
+	items := make([]string, len(names))
+	for i, name := range names {
+		if items[i] = name; !simpleText.MatchString(name) {
+			items[i] = escape(strconv.Quote(name))
+		}
+	}
+	return strings.Join(items, ", ")
 }
 
 var (

@@ -12,6 +12,8 @@ import (
 const (
 	module = "github.com/lastcall/lastcall"
 	root   = "../.."
+	// testKit is public, but only for users' tests.
+	testKit = module + "/task/tasktest"
 )
 
 // layout lists the layers from the top. Nothing depends on a layer above its own.
@@ -21,8 +23,10 @@ var layout = [][]string{
 	{"internal/cli"},
 	{"internal/assemble", "internal/config", "internal/database", "internal/destination", "internal/drill", "internal/winsw"},
 	{"host", "admin"},
+	{"sqltable/pgxtable"},
 	{"sqltable", "jetstream"},
-	{"httpdrain", "grpcdrain", "program"},
+	{"httpdrain", "grpcdrain", "program", "oteltask"},
+	{"task/tasktest"},
 	{"task", "pool"},
 	{"."},
 }
@@ -34,8 +38,13 @@ var testOnly = []string{
 	"github.com/rogpeppe/go-internal",
 	"go.uber.org/goleak",
 	"pgregory.net/rapid",
-	module + "/internal/sourcetest",
+	"github.com/twmb/franz-go/pkg/kfake",
+	module + "/internal/brokertest",
+	module + "/internal/faulttest",
+	module + "/internal/spydriver",
 	module + "/internal/testenv",
+	module + "/internal/typewalk",
+	testKit,
 }
 
 func layerOf(pkg string) int {
@@ -69,7 +78,7 @@ func eachPackage(t *testing.T, check func(pkg string, deps []string)) {
 		if layerOf(pkg) >= 0 {
 			slices.Sort(all)
 			check(pkg, slices.Compact(all))
-		} else if !within(pkg, module+"/internal") && !within(pkg, module+"/examples") {
+		} else if !strings.Contains(pkg, "/internal/") && !within(pkg, module+"/examples") {
 			t.Errorf("%s is public but has no place in the layout", pkg)
 		}
 	}
@@ -87,7 +96,7 @@ func TestImportsPointDownTheLayout(t *testing.T) {
 
 func TestTheCoreNeedsOnlyTheStandardLibrary(t *testing.T) {
 	eachPackage(t, func(pkg string, deps []string) {
-		if layerOf(pkg) < layerOf(module+"/task") {
+		if layerOf(pkg) < layerOf(testKit) {
 			return
 		}
 		for _, dep := range deps {
@@ -98,10 +107,21 @@ func TestTheCoreNeedsOnlyTheStandardLibrary(t *testing.T) {
 	})
 }
 
+func TestSQLTableLinksNoDriver(t *testing.T) {
+	drivers := []string{"github.com/jackc", "github.com/go-sql-driver", "modernc.org"}
+	eachPackage(t, func(pkg string, deps []string) {
+		for _, dep := range deps {
+			if pkg == module+"/sqltable" && slices.ContainsFunc(drivers, func(driver string) bool { return within(dep, driver) }) {
+				t.Errorf("%s depends on %s", pkg, dep)
+			}
+		}
+	})
+}
+
 func TestNoTestLibraryReachesAUsersBinary(t *testing.T) {
 	eachPackage(t, func(pkg string, deps []string) {
 		for _, dep := range deps {
-			if slices.ContainsFunc(testOnly, func(library string) bool { return within(dep, library) }) {
+			if pkg != testKit && slices.ContainsFunc(testOnly, func(library string) bool { return within(dep, library) }) {
 				t.Errorf("%s depends on %s", pkg, dep)
 			}
 		}

@@ -7,10 +7,13 @@ import (
 	"log/slog"
 	"sync/atomic"
 	"time"
+
+	"github.com/lastcall/lastcall/internal/logqueue"
 )
 
 // Scope is one service's view of its app. The fields never change.
 type Scope struct {
+	// Logger never waits long for a log that is blocked.
 	Logger *slog.Logger
 	Ledger *Ledger
 	// Ready reports that the service can serve. Repeated calls do nothing.
@@ -23,7 +26,7 @@ type Scope struct {
 	PhaseReady <-chan struct{}
 	// Started is closed once every phase is ready.
 	Started <-chan struct{}
-	// Stopping is closed when the stop is asked for.
+	// Stopping is closed when the stop is asked for, or the service is replaced.
 	Stopping <-chan struct{}
 	// Work ends when the phase cancels its work, or at an abort.
 	Work context.Context
@@ -31,6 +34,8 @@ type Scope struct {
 	Cleanup context.Context
 
 	schedule atomic.Pointer[Schedule]
+	replaced atomic.Bool
+	undone   atomic.Pointer[error]
 }
 
 // Schedule is the timetable of one phase's stop.
@@ -52,13 +57,36 @@ func (s *Scope) Schedule() (Schedule, bool) {
 // SetSchedule is called by the app when the phase begins to stop.
 func (s *Scope) SetSchedule(schedule Schedule) { s.schedule.Store(&schedule) }
 
+// Replaced reports whether the service is being stopped while its app goes on. It is true from before
+// Stopping is closed, and false again if the app is then asked to stop.
+func (s *Scope) Replaced() bool { return s.replaced.Load() }
+
+// SetReplaced is called by the app.
+func (s *Scope) SetReplaced(replaced bool) { s.replaced.Store(replaced) }
+
+// LeaveUndone is for a service that skips its last work because it is being replaced.
+// If the app stops before the replacement is made, err is the run's.
+func (s *Scope) LeaveUndone(err error) { s.undone.Store(&err) }
+
+// LeftUndone returns the error given to LeaveUndone, or nil.
+func (s *Scope) LeftUndone() error {
+	if err := s.undone.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
 type (
 	scopeKey    struct{}
 	stoppingKey struct{}
 )
 
+// LoggerKey is the key under which a context gives its *slog.Logger. A context may make the logger only when it is asked.
+type LoggerKey struct{}
+
 // With returns a context that carries s.
 func With(ctx context.Context, s *Scope) context.Context {
+	ctx = context.WithValue(ctx, LoggerKey{}, s.Logger)
 	return WithStopping(context.WithValue(ctx, scopeKey{}, s), s.Stopping)
 }
 
@@ -76,8 +104,9 @@ func From(ctx context.Context) *Scope {
 	}
 	closed := make(chan struct{})
 	close(closed)
+	logger, _ := logqueue.Wrap(slog.Default())
 	return &Scope{
-		Logger:     slog.Default(),
+		Logger:     logger,
 		Ledger:     new(Ledger),
 		Ready:      func() {},
 		Fail:       func(error) {},

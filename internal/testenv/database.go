@@ -58,6 +58,17 @@ func EachDB(t *testing.T, test func(t *testing.T, db *DB), kinds ...Kind) {
 // database on the server that tests share.
 func NewDB(t testing.TB, kind Kind) *DB {
 	t.Helper()
+	return newDB(t, kind, "")
+}
+
+// NewEncodedDB creates a Postgres database that keeps its text in an encoding such as LATIN1.
+func NewEncodedDB(t testing.TB, encoding string) *DB {
+	t.Helper()
+	return newDB(t, Postgres, " TEMPLATE template0 LOCALE 'C' ENCODING '"+encoding+"'")
+}
+
+func newDB(t testing.TB, kind Kind, options string) *DB {
+	t.Helper()
 	var server *url.URL
 	switch kind {
 	case SQLite:
@@ -82,7 +93,7 @@ func NewDB(t testing.TB, kind Kind) *DB {
 		Missing(t, "no %s server at %s: %v; start one or set LASTCALL_TEST_%s", kind, server.Host, err, strings.ToUpper(string(kind)))
 	}
 	name := Name()
-	admin.MustExec("CREATE DATABASE " + name)
+	admin.MustExec("CREATE DATABASE " + name + options)
 	t.Cleanup(func() { admin.drop(name) })
 	own := *server
 	own.Path = "/" + name
@@ -102,6 +113,14 @@ func Connect(t testing.TB, kind Kind, u *url.URL) *DB {
 		db.Driver, db.DSN = "mysql", cfg.FormatDSN()
 	}
 	return open(t, db)
+}
+
+// Reopen returns another pool on the same database, which is closed when t ends.
+// A test in fake time needs one, since a connection must stay on one side of its bubble.
+func (db *DB) Reopen(t testing.TB) *DB {
+	t.Helper()
+	another := *db
+	return open(t, &another)
 }
 
 func open(t testing.TB, db *DB) *DB {

@@ -112,21 +112,3 @@ func Within(t testing.TB, limit time.Duration, what string, cond func() bool) {
 		time.Sleep(pause)
 	}
 }
-
-// FreePort returns a loopback TCP port that was free a moment ago. Where the
-// test itself can listen, listening on port 0 is safer.
-func FreePort(t testing.TB) int {
-	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer l.Close()
-	return l.Addr().(*net.TCPAddr).Port
-}
-
-// FreeAddr is [FreePort] in the form "127.0.0.1:port".
-func FreeAddr(t testing.TB) string {
-	t.Helper()
-	return fmt.Sprintf("127.0.0.1:%d", FreePort(t))
-}

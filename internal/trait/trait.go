@@ -7,6 +7,8 @@
 //	type Server struct{ traits }
 package trait
 
+import "time"
+
 // Set holds a service's traits. The zero value is an ordinary service.
 type Set struct {
 	values Values
@@ -22,6 +24,9 @@ type Values struct {
 	Hook bool
 	// Always marks a service that gets its turn in the stop even if its phase never started.
 	Always bool
+	// WorkLimit, if set, bounds each piece of the service's work. Such a service returns by itself once it is
+	// told of the stop and that work has ended.
+	WorkLimit time.Duration
 	// Validate is called before anything starts. It must not block.
 	Validate func() error
 }

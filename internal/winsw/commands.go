@@ -41,6 +41,13 @@ func (c *converter) commands(p *config.Program) {
 	if executable == "" || !hasStop && stopper == "" {
 		return // Ctrl+C, in WinSW and here
 	}
+	if !hasStop && !version3 {
+		c.note("<stopexecutable> was left out, as WinSW 2 does when there is no <stoparguments>, so the program gets Ctrl+C; WinSW 3 runs it: for that, set stop.command")
+		return
+	}
+	if !hasStop {
+		c.note("<stopexecutable> is run although there is no <stoparguments>, as in WinSW 3; WinSW 2 sends Ctrl+C instead")
+	}
 	stopper = cmp.Or(stopper, executable)
 	if url, ok := postedURL(c.argv(c.root, stopper, stop)); ok {
 		p.Stop.URL = c.finish(url)

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/lastcall/lastcall/internal/config"
+	"github.com/lastcall/lastcall/internal/printable"
 )
 
 const (
@@ -32,8 +33,7 @@ const (
 
 // advice says what to do about elements that have no counterpart in a config.
 var advice = map[string]string{
-	"depend":             "after installing, run: sc config NAME depend= OTHER",
-	"serviceaccount":     "install with --user, or set the account and its password afterwards with sc config",
+	"serviceaccount":     "install with --user, or set the account and its password afterwards with sc.exe config",
 	"resetfailure":       "a program's failures are forgotten after it has run for 10s",
 	"preshutdown":        "preshutdown is always on",
 	"preshutdownTimeout": "it follows from stop.budget",
@@ -71,6 +71,7 @@ func read(path string) ([]byte, error) {
 
 type converter struct {
 	root      *element
+	id        string            // the service's name
 	folder    fs.FS             // the file's own
 	variables map[string]string // by upper-case name, as Windows ignores case
 	expanded  int               // bytes so far
@@ -128,6 +129,7 @@ func (c *converter) file() config.File {
 	if id == "" {
 		c.fail(c.root, "<id> is missing or empty; add the service's name, such as <id>shop</id>")
 	}
+	c.id = id
 	c.variables["SERVICE_ID"], c.variables["WINSW_SERVICE_ID"] = id, id
 	program := config.Program{Name: cmp.Or(strings.Trim(notInNames.ReplaceAllString(norm.NFC.String(id), "-"), "-."), "program")}
 	program.Env = c.environment()
@@ -135,6 +137,7 @@ func (c *converter) file() config.File {
 	program.Restart = c.restart()
 	program.Stop.Timeout = c.stopTimeout()
 	c.commands(&program)
+	c.dependencies()
 
 	oneLine := func(name string) string { return c.finish(strings.Join(strings.Fields(c.value(name)), " ")) }
 	file := config.File{
@@ -190,18 +193,33 @@ func (c *converter) startMode() string {
 }
 
 func (c *converter) restart() string {
-	actions := c.root.all("onfailure")
-	if len(actions) == 0 {
-		return ""
-	}
-	c.note("the delays and order of <onfailure> were not carried over: a failed program is restarted five times in a row, then the service is")
-	for _, e := range actions {
+	for _, e := range c.root.all("onfailure") {
 		if strings.EqualFold(strings.TrimSpace(e.attr("action")), "restart") {
+			c.note("the delays and order of <onfailure> were not carried over: a failed program is restarted five times in a row, then the service is")
 			return "on-failure"
 		}
 	}
-	c.note("<onfailure> never restarts, but an installed service does: to prevent that, clear its recovery actions")
+	c.note(`no <onfailure> asks for a restart, but a service that lastcall installs restarts after a failure: `+
+		`to prevent that, run: sc.exe failure %s reset= 0 actions= ""`, quoted(c.id))
 	return ""
+}
+
+func (c *converter) dependencies() {
+	var names []string
+	for _, e := range c.root.all("depend") {
+		if name := c.expand(e.text()); name != "" {
+			names = append(names, name)
+		}
+	}
+	if len(names) > 0 {
+		c.note("<depend> was not carried over: after installing, run: sc.exe config %s depend= %s", quoted(c.id), quoted(strings.Join(names, "/")))
+	}
+}
+
+// quoted makes an expanded value one argument of a command in a note, on one line.
+func quoted(text string) string {
+	text = strings.NewReplacer(variableStart, "%", variableEnd, "%").Replace(text)
+	return `"` + printable.Line(text) + `"`
 }
 
 func (c *converter) stopTimeout() time.Duration {

@@ -214,3 +214,22 @@ func TestADecomposedAccentStaysInTheProgramsName(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestWhatDiffersFromWinSWIsNoted(t *testing.T) {
+	for _, tc := range []struct {
+		elements, note string
+		stopCommand    bool
+	}{
+		{"", `sc.exe failure "my shop" reset= 0 actions= ""`, false},
+		{`<onfailure action="none"/>`, `sc.exe failure "my shop"`, false},
+		{"<depend>Eventlog</depend><depend>SQL Server</depend>", `sc.exe config "my shop" depend= "Eventlog/SQL Server"`, false},
+		{"<depend>a\nprograms: 1</depend>", "<depend> was not carried over", false},
+		{"<stopexecutable>halt</stopexecutable>", "left out, as WinSW 2 does", false},
+		{"<stopexecutable>halt</stopexecutable><preshutdown/>", "as in WinSW 3", true},
+	} {
+		file, text := load(t, "<service><id>my shop</id><executable>java</executable>"+tc.elements+"</service>")
+		if !strings.Contains(text, tc.note) || (file.Programs[0].Stop.Command != nil) != tc.stopCommand {
+			t.Errorf("%s: got\n%s", tc.elements, text)
+		}
+	}
+}

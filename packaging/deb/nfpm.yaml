@@ -16,6 +16,7 @@ contents:
   - {src: packaging/deb/lastcall.service, dst: /lib/systemd/system/lastcall.service, file_info: {mode: 0644}}
   - {dst: /etc/lastcall, type: dir, file_info: {mode: 0755}}
   - {src: packaging/deb/example.yaml, dst: /usr/share/lastcall/example.yaml, file_info: {mode: 0644}}
+  - {src: packaging/prometheus/alerts.yaml, dst: /usr/share/lastcall/alerts.yaml, file_info: {mode: 0644}}
   - {src: LICENSE, dst: /usr/share/doc/lastcall/copyright, file_info: {mode: 0644}}
   - {src: "${STAGE}/THIRD_PARTY_NOTICES.txt", dst: /usr/share/doc/lastcall/THIRD_PARTY_NOTICES.txt, expand: true, file_info: {mode: 0644}}
 scripts:

@@ -29,6 +29,8 @@ type Server struct {
 	DB *testenv.DB
 
 	t           testing.TB
+	url         *url.URL
+	primary     *Server // of a standby
 	dir         string
 	owner       *syscall.Credential
 	argv        []string
@@ -40,38 +42,49 @@ type Server struct {
 func New(t testing.TB, kind testenv.Kind, flags ...string) *Server {
 	t.Helper()
 	s := newServer(t)
-	port := strconv.Itoa(quietPort(t))
-	u := &url.URL{Scheme: string(kind), Host: "127.0.0.1:" + port}
-	data := filepath.Join(s.dir, "data")
 	if kind == testenv.Postgres {
-		s.run(PostgresProgram(t, "initdb"), "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
-		s.argv = []string{
-			PostgresProgram(t, "postgres"), "-D", data, "-h", "127.0.0.1", "-p", port, "-k", s.dir,
-			"-c", "fsync=off", "-c", "full_page_writes=off", "-c", "shared_buffers=64MB",
-		}
-		// SIGQUIT is Postgres's own crash, which unlike SIGKILL takes the backends along.
-		s.stop, s.crash = syscall.SIGINT, syscall.SIGQUIT
-		u.User, u.Path, u.RawQuery = url.User("postgres"), "/postgres", "sslmode=disable"
+		s.run(PostgresProgram(t, "initdb"), "-D", filepath.Join(s.dir, "data"), "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
 		// Tests connect as the superuser without a password; anyone else needs one.
-		s.write("data/pg_hba.conf", "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n")
+		s.write("data/pg_hba.conf", "host all,replication postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n")
+		s.configurePostgres()
 	} else {
-		options := []string{
-			"--no-defaults", "--datadir=" + data, "--tmpdir=" + s.dir, "--skip-name-resolve",
-			"--innodb-log-file-size=32M", "--innodb-flush-log-at-trx-commit=2", "--innodb-flush-method=fsync",
-		}
-		s.run(slices.Concat([]string{testenv.Program(t, "mariadb-install-db")}, options,
-			[]string{"--auth-root-authentication-method=normal", "--skip-test-db"})...)
-		s.argv = slices.Concat([]string{testenv.Program(t, "mariadbd")}, options, []string{
-			"--bind-address=127.0.0.1", "--port=" + port, "--socket=" + filepath.Join(s.dir, "socket"),
-			"--character-set-server=utf8mb4", "--max-connect-errors=1000000",
-			"--init-file=" + s.write("init.sql", "CREATE DATABASE IF NOT EXISTS app;\n"),
-		})
-		s.stop, s.crash = syscall.SIGTERM, syscall.SIGKILL
-		u.User, u.Path = url.User("root"), "/app"
+		s.installMariaDB()
 	}
-	s.DB, s.argv = testenv.Connect(t, kind, u), append(s.argv, flags...)
+	s.argv = append(s.argv, flags...)
 	s.Start()
 	return s
+}
+
+// configurePostgres prepares to run Postgres on the data in the server's folder.
+func (s *Server) configurePostgres() {
+	port := strconv.Itoa(quietPort(s.t))
+	s.argv = []string{
+		PostgresProgram(s.t, "postgres"), "-D", filepath.Join(s.dir, "data"), "-h", "127.0.0.1", "-p", port, "-k", s.dir,
+		"-c", "fsync=off", "-c", "full_page_writes=off", "-c", "shared_buffers=64MB",
+		"-c", "wal_keep_size=64MB", // for a standby that is still starting
+	}
+	// SIGQUIT is Postgres's own crash, which unlike SIGKILL takes the backends along.
+	s.stop, s.crash = syscall.SIGINT, syscall.SIGQUIT
+	s.url = &url.URL{Scheme: "postgres", User: url.User("postgres"), Host: "127.0.0.1:" + port, Path: "/postgres", RawQuery: "sslmode=disable"}
+	s.DB = testenv.Connect(s.t, testenv.Postgres, s.url)
+}
+
+func (s *Server) installMariaDB() {
+	options := []string{
+		"--no-defaults", "--datadir=" + filepath.Join(s.dir, "data"), "--tmpdir=" + s.dir, "--skip-name-resolve",
+		"--innodb-log-file-size=32M", "--innodb-flush-log-at-trx-commit=2", "--innodb-flush-method=fsync",
+	}
+	s.run(slices.Concat([]string{testenv.Program(s.t, "mariadb-install-db")}, options,
+		[]string{"--auth-root-authentication-method=normal", "--skip-test-db"})...)
+	port := strconv.Itoa(quietPort(s.t))
+	s.argv = slices.Concat([]string{testenv.Program(s.t, "mariadbd")}, options, []string{
+		"--bind-address=127.0.0.1", "--port=" + port, "--socket=" + filepath.Join(s.dir, "socket"),
+		"--character-set-server=utf8mb4", "--max-connect-errors=1000000",
+		"--init-file=" + s.write("init.sql", "CREATE DATABASE IF NOT EXISTS app;\n"),
+	})
+	s.stop, s.crash = syscall.SIGTERM, syscall.SIGKILL
+	s.url = &url.URL{Scheme: "mysql", User: url.User("root"), Host: "127.0.0.1:" + port, Path: "/app"}
+	s.DB = testenv.Connect(s.t, testenv.MySQL, s.url)
 }
 
 // PgBouncer starts a pooler in transaction mode in front of db, with size server

@@ -5,9 +5,7 @@ package outbox
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -122,17 +120,8 @@ func AtMost(t testing.TB, what string, took, bound time.Duration) {
 	}
 }
 
-// Rand returns a source of chance, seeded by LASTCALL_SEED or else afresh, and
-// logs the seed.
+// Rand is [testenv.Rand].
 func Rand(t testing.TB) *rand.Rand {
 	t.Helper()
-	seed := rand.Uint64N(1e9)
-	if text := os.Getenv("LASTCALL_SEED"); text != "" {
-		var err error
-		if seed, err = strconv.ParseUint(text, 10, 64); err != nil {
-			t.Fatalf("LASTCALL_SEED must be a whole number: %v", err)
-		}
-	}
-	t.Logf("LASTCALL_SEED=%d", seed)
-	return rand.New(rand.NewPCG(seed, 0))
+	return testenv.Rand(t)
 }

@@ -31,6 +31,7 @@ type Config struct {
 	Task     []string // more lines of YAML for the task
 	Top      []string // more lines of YAML for the file
 	Env      []string
+	Released bool // run the last release instead of this checkout
 }
 
 // Sender returns the Config.Name of the process that made a delivery.
@@ -80,10 +81,18 @@ type Worker struct {
 func (o *Outbox) Start(c Config, flags ...string) *Worker {
 	o.t.Helper()
 	w := &Worker{File: o.File(c), o: o}
-	cmd := exec.Command(process.Lastcall(o.t), append([]string{"run", w.File, "--report", w.reportFile()}, flags...)...)
+	cmd := exec.Command(o.command(c), append([]string{"run", w.File, "--report", w.reportFile()}, flags...)...)
 	cmd.Env = append(os.Environ(), c.Env...)
 	w.Process = process.Start(o.t, cmd)
 	return w
+}
+
+func (o *Outbox) command(c Config) string {
+	o.t.Helper()
+	if c.Released {
+		return process.Released(o.t)
+	}
+	return process.Lastcall(o.t)
 }
 
 // Ready waits until start-up is complete, and returns w.
@@ -119,7 +128,13 @@ func (w *Worker) reportFile() string { return filepath.Join(filepath.Dir(w.File)
 // DeadItems returns the dead notes, as `lastcall dead list` gives them.
 func (o *Outbox) DeadItems() []task.DeadItem {
 	o.t.Helper()
-	out, code := process.Run(o.t, exec.Command(process.Lastcall(o.t), "dead", "list", "push", "--json", "-c", o.File(Config{})))
+	return o.DeadItemsUnder(Config{})
+}
+
+// DeadItemsUnder is [Outbox.DeadItems] with a config of the caller's.
+func (o *Outbox) DeadItemsUnder(c Config) []task.DeadItem {
+	o.t.Helper()
+	out, code := process.Run(o.t, exec.Command(o.command(c), "dead", "list", "push", "--json", "-c", o.File(c)))
 	var list struct{ Items []task.DeadItem }
 	if err := json.Unmarshal([]byte(out), &list); err != nil || code != 0 || list.Items == nil {
 		o.t.Fatalf("listing the dead rows: exit code %d, %v", code, err)

@@ -2,10 +2,10 @@ package process
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
-	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -14,6 +14,9 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/lockedfile"
+
+	"github.com/lastcall/lastcall/internal/released"
+	"github.com/lastcall/lastcall/internal/testenv"
 )
 
 // Root returns the folder of the repository.
@@ -28,6 +31,24 @@ func Lastcall(t testing.TB) string {
 	return Build(t, "cmd/lastcall")
 }
 
+// Released returns the path of the lastcall command of the last release. It needs the repository's history.
+func Released(t testing.TB) string {
+	t.Helper()
+	return buildOnce(t, filepath.Join(ReleasedTree(t), "cmd", "lastcall"), nil)
+}
+
+// ReleasedTree returns a folder with the files of the last release, which must not be written to.
+func ReleasedTree(t testing.TB) string {
+	t.Helper()
+	tree, err := released.Tree(t.Context(), released.Commit)
+	if errors.Is(err, released.ErrNoHistory) {
+		testenv.Missing(t, "cannot find the last release: %v", err)
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	return tree
+}
+
 var builds sync.Map // the output's path → func() error, run once
 
 // Build compiles the main package in dir, a path from [Root] such as
@@ -38,8 +59,13 @@ var builds sync.Map // the output's path → func() error, run once
 // first test package to ask for one pays for the link.
 func Build(t testing.TB, dir string, env ...string) string {
 	t.Helper()
+	return buildOnce(t, filepath.Join(Root(), dir), env)
+}
+
+func buildOnce(t testing.TB, dir string, env []string) string {
+	t.Helper()
 	variant := sha256.Sum256(fmt.Append(nil, dir, env))
-	out := filepath.Join(Root(), "e2e", ".bin", fmt.Sprintf("%x", variant[:4]), path.Base(dir))
+	out := filepath.Join(Root(), "e2e", ".bin", fmt.Sprintf("%x", variant[:4]), filepath.Base(dir))
 	if runtime.GOOS == "windows" || slices.Contains(env, "GOOS=windows") {
 		out += ".exe"
 	}
@@ -60,7 +86,7 @@ func build(dir, out string, env []string) error {
 	}
 	defer unlock()
 	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", out, ".")
-	cmd.Dir = filepath.Join(Root(), dir)
+	cmd.Dir = dir
 	cmd.Env = append(os.Environ(), env...)
 	if text, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, strings.TrimSpace(string(text)))

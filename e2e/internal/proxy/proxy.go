@@ -29,12 +29,12 @@ type Proxy struct {
 	// URL reaches the database through the proxy.
 	URL string
 
-	target   string
 	lost     atomic.Int64
 	accepted atomic.Int64
 	wg       sync.WaitGroup
 
 	mu       sync.Mutex
+	target   string
 	links    map[*link]struct{}
 	refusing bool
 	silent   bool
@@ -118,6 +118,13 @@ func (p *Proxy) Restore() {
 	p.refusing, p.silent = false, false
 }
 
+// Move sends new connections to another host and port, as when a name moves. Open ones stay where they are.
+func (p *Proxy) Move(target string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.target = target
+}
+
 // OnCommit has fate decide on every COMMIT from now on. Calls never overlap.
 func (p *Proxy) OnCommit(fate func() Loss) {
 	p.mu.Lock()
@@ -132,7 +139,10 @@ func (p *Proxy) Lost() int { return int(p.lost.Load()) }
 func (p *Proxy) Accepted() int { return int(p.accepted.Load()) }
 
 func (p *Proxy) serve(client net.Conn) {
-	server, err := net.Dial("tcp", p.target)
+	p.mu.Lock()
+	target := p.target
+	p.mu.Unlock()
+	server, err := net.Dial("tcp", target)
 	if err != nil {
 		_ = client.Close()
 		return

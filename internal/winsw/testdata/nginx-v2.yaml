@@ -1,6 +1,7 @@
 # Converted from WinSW. Save it as lastcall.yaml in the XML file's folder.
 #
 # To check:
+#   - no <onfailure> asks for a restart, but a service that lastcall installs restarts after a failure: to prevent that, run: sc.exe failure "nginx" reset= 0 actions= ""
 #   - <arguments> was appended to the start and stop arguments, as WinSW 2 does; WinSW 3 leaves it out
 #   - WinSW waits without limit after a stop command; lastcall waits stop.timeout, sends Ctrl+C, and then kills
 #   - the log mode was not carried over: output and errors share one file, rotated at 10 MiB with five old ones kept

@@ -3,8 +3,8 @@
 # To check:
 #   - the delays and order of <onfailure> were not carried over: a failed program is restarted five times in a row, then the service is
 #   - WinSW waits without limit after a stop command; lastcall waits stop.timeout, sends Ctrl+C, and then kills
+#   - <depend> was not carried over: after installing, run: sc.exe config "shop" depend= "postgresql"
 #   - the log mode was not carried over: output and errors share one file, rotated at 10 MiB with five old ones kept
-#   - <depend> was not carried over: after installing, run: sc config NAME depend= OTHER
 log:
   file: logs/shop.wrapper.log
 stop:
