@@ -90,7 +90,9 @@ func (f *fleet) lockRows(n int) (release func()) {
 	// The ids are read as text, since Postgres refuses a prepared statement whose result has changed its type.
 	ids := db.Strings(fmt.Sprint("SELECT concat(id) FROM transfers WHERE booked = 0 OR announced = 0 ORDER BY id LIMIT ", n))
 	// Waiting for a row while holding others would deadlock with the workers, so the rig asks again instead.
-	statement := "SELECT count(*) FROM (SELECT id FROM transfers WHERE id IN (" + strings.Join(append(ids, "0"), ", ") + ") FOR UPDATE SKIP LOCKED) held"
+	// Through another index, MariaDB would keep the entry of a row that it skips, and the worker that has the row would wait for that.
+	table := "transfers" + db.Pick("", "", " FORCE INDEX (PRIMARY)")
+	statement := "SELECT count(*) FROM (SELECT id FROM " + table + " WHERE id IN (" + strings.Join(append(ids, "0"), ", ") + ") FOR UPDATE SKIP LOCKED) held"
 	options := &sql.TxOptions{Isolation: sql.LevelReadCommitted} // or MariaDB locks the gaps too, against the rig's own inserts
 	if db.Kind == testenv.SQLite {
 		statement, options = fmt.Sprint("UPDATE accounts SET balance = balance WHERE id = 0 RETURNING ", len(ids)), nil
