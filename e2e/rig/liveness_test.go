@@ -44,6 +44,8 @@ type watcher struct {
 // progress is what has been seen of one task.
 type progress struct {
 	done int
+	// missed says that the last look failed, so the rows that the next one finds done may be from before an outage.
+	missed bool
 	// well is the start of the latest look that found more rows done, or none open.
 	well    time.Time
 	stalled []task.StallCause // what the processes have shown since then
@@ -54,6 +56,14 @@ type progress struct {
 type pause struct {
 	span
 	stalled []task.StallCause
+}
+
+// saw takes in a look at the table that began at this time.
+func (p *progress) saw(at time.Time, done, open int) {
+	if open == 0 || done > p.done && !p.missed {
+		p.sawWell(at)
+	}
+	p.done, p.missed = done, false
 }
 
 // sawWell ends the pause that was going on.
@@ -90,13 +100,12 @@ func (w *watcher) readTable(ctx context.Context) {
 		var ordered, open int
 		began := time.Now()
 		query := fmt.Sprintf("SELECT coalesce(max(id), 0), (SELECT count(*) FROM transfers WHERE %s = 0) FROM transfers", mark)
-		if w.bank.db().QueryRowContext(ctx, query).Scan(&ordered, &open) != nil {
-			continue // the database is away, so nothing moves
-		}
+		err := w.bank.db().QueryRowContext(ctx, query).Scan(&ordered, &open)
 		w.mu.Lock()
-		if p, done := w.tasks[name], ordered-open; done > p.done || open == 0 {
-			p.done = done
-			p.sawWell(began)
+		if p := w.tasks[name]; err != nil {
+			p.missed = true // the database is away, so nothing moves
+		} else {
+			p.saw(began, ordered-open, open)
 		}
 		w.mu.Unlock()
 	}
