@@ -125,7 +125,7 @@ func deal(chance *rand.Rand, n int, kind testenv.Kind) (strikes []strike) {
 	}
 	upTo := func(d time.Duration) time.Duration { return time.Duration(chance.Int64N(int64(d))) }
 	for _, i := range chance.Perm(n) {
-		s := strike{fault: hand[i], target: chance.IntN(processes), after: upTo(400 * time.Millisecond), lasts: lease/4 + upTo(lease)}
+		s := strike{fault: hand[i], target: chance.IntN(processes), after: upTo(400 * time.Millisecond), lasts: time.Second/4 + upTo(time.Second)}
 		if !s.fault.outage {
 			s.lasts += lease // so that the worker's leases lapse
 		}

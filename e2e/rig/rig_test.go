@@ -14,9 +14,11 @@ import (
 
 const (
 	processes = 4
-	lease     = time.Second
 	budget    = 5 * time.Second
 )
+
+// lease is longer outside the soak, where other tests share the machine and a renewal can take most of a second.
+var lease = time.Duration(testenv.Rounds(2, 1)) * time.Second
 
 // perFault is how many transfers are ordered for each fault.
 var perFault = testenv.Rounds(15, 100)
