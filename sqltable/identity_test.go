@@ -259,3 +259,22 @@ func TestAMigrationDuringTheStartIsNoFaultOfTheConfig(t *testing.T) {
 		t.Errorf("columns: %q", found.Columns)
 	}
 }
+
+func TestAMigrationThatIsUndoneDuringTheStartIsNoFaultOfTheConfig(t *testing.T) {
+	t.Parallel()
+	db := testenv.NewDB(t, testenv.Postgres)
+	cfg := notes(db, "a")
+	const add = "ALTER TABLE notes ADD COLUMN memo integer"
+	db.MustExec(add)
+	var migrate, undo sync.Once
+	pool := spydriver.Open(t, db.Driver, db.DSN, func(_ context.Context, call *spydriver.Call) error {
+		if !strings.HasPrefix(call.SQL, "EXPLAIN") {
+			return call.Proceed()
+		}
+		migrate.Do(func() { db.MustExec("ALTER TABLE notes DROP COLUMN memo") })
+		defer undo.Do(func() { db.MustExec(add) })
+		return call.Proceed()
+	})
+	_, err := sqltable.New[sqltable.Row](pool, cfg).Check(t.Context(), "notes")
+	must(t, err)
+}

@@ -21,8 +21,9 @@ func Load(ctx context.Context, pool client.Pool, req Request) (*Schema, error) {
 		s, err := load(ctx, pool, req)
 		// A locked SQLite file may refuse even a read.
 		locked := err != nil && !isFault(err) && req.Dialect.Engine.Classify(err) == dialect.Conflict
-		overtaken := isFault(err) && s != nil && changedSince(ctx, pool, s)
-		if again := locked || overtaken; !again || !conn.BackOff(ctx, tries) {
+		// A fault must be found twice, since a migration that caused it may have been undone.
+		unsure := isFault(err) && s != nil && (tries == 0 || changedSince(ctx, pool, s))
+		if again := locked || unsure; !again || !conn.BackOff(ctx, tries) {
 			return s, err
 		}
 	}
