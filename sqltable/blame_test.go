@@ -301,6 +301,30 @@ func TestAStatementThatAMigrationBreaksCostsNoAttempt(t *testing.T) {
 	})
 }
 
+func TestAMigrationThatIsUndoneJustAfterARowFailedCostsNoAttempt(t *testing.T) {
+	t.Parallel()
+	db := testenv.NewDB(t, testenv.Postgres)
+	cfg := notes(db, "a")
+	db.MustExec("CREATE TABLE ledger (note integer)")
+	var failures atomic.Int32
+	pool := spydriver.Open(t, db.Driver, db.DSN, func(_ context.Context, call *spydriver.Call) error {
+		err := call.Proceed()
+		if err != nil && strings.HasPrefix(call.SQL, "INSERT INTO ledger") && failures.Add(1) == 2 {
+			db.MustExec("ALTER TABLE ledger RENAME COLUMN other TO note")
+		}
+		return err
+	})
+	table := sqltable.New[sqltable.Row](pool, cfg)
+	tk := start(t, nil, sqltable.Config{}, task.Config[sqltable.Row]{Source: table, Attempts: 1, Handle: table.SQL("INSERT INTO ledger (note) VALUES (:id)")})
+	tk.waitDone(t, 1)
+	db.MustExec("ALTER TABLE ledger RENAME COLUMN note TO other")
+	addNotes(db, 2, 2)
+	testenv.Eventually(t, "the row's outcome", func() bool { s := tk.Stats(); return s.Done+s.Dead == 2 })
+	if booked := db.Int("SELECT count(*) FROM ledger"); booked != 2 {
+		t.Errorf("%d booked; %+v", booked, tk.Stats())
+	}
+}
+
 func TestALockedTableIsNamedAsALock(t *testing.T) {
 	t.Parallel()
 	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {

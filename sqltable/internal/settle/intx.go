@@ -72,6 +72,8 @@ type handlerTx struct {
 	downSince                                         time.Time
 	gaveUp                                            bool
 	conflicts, disconnects, lockedTries, markFailures int
+	// controlFailed says how the last control went.
+	controlFailed bool
 }
 
 // run tries until every row has an outcome, or verdict returns an error.
@@ -193,7 +195,12 @@ func (h *handlerTx) verdict(ctx context.Context, t tried) error {
 		if ctx.Err() != nil && t.usersError {
 			return t.err
 		}
+		h.controlFailed = true
 		return h.whileDown(err)
+	}
+	if h.controlFailed { // the trouble may have ended only after this try
+		h.controlFailed = false
+		return nil
 	}
 	lost := errors.Is(t.err, conn.ErrLost) || !t.usersError && class == dialect.Lost
 	switch {
