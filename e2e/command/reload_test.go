@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/lastcall/lastcall/admin"
+	"github.com/lastcall/lastcall/e2e/internal/outbox"
 	"github.com/lastcall/lastcall/e2e/internal/process"
 	"github.com/lastcall/lastcall/e2e/internal/receiver"
 	"github.com/lastcall/lastcall/internal/testenv"
@@ -277,8 +278,9 @@ func TestAStopDuringAReloadKeepsToTheBudget(t *testing.T) {
 	r.WaitOutput("waiting for")
 	asked := time.Now()
 	r.stop()
-	if took := r.Ended().Sub(asked); took > 3*time.Second || hook.Len() != 1 || !strings.Contains(r.Output(), "item cancelled") {
-		t.Errorf("the stop took %v, after %d deliveries; or it did not name the row", took, hook.Len())
+	outbox.AtMost(t, "the stop", r.Ended().Sub(asked), 3*time.Second) // the reload would wait for 30 s
+	if hook.Len() != 1 || !strings.Contains(r.Output(), "item cancelled") {
+		t.Errorf("the stop came after %d deliveries, or it did not name the row", hook.Len())
 	}
 }
 

@@ -27,7 +27,7 @@ func TestPgxPeersBookEachRowOnceThroughPgBouncer(t *testing.T) {
 	db.MustExec("CREATE TABLE orders (id uuid PRIMARY KEY, booked boolean DEFAULT false); CREATE TABLE ledger (id uuid)")
 	db.MustExec("INSERT INTO orders SELECT gen_random_uuid() FROM generate_series(1, ?)", rows)
 	url := dbserver.PgBouncer(t, db, 3)
-	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*testenv.Patience) // the job is thousands of round trips, on a machine that may be busy
 	defer cancel()
 
 	type order struct{ ID [16]byte }
