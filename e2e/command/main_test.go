@@ -13,7 +13,8 @@ import (
 	"github.com/lastcall/lastcall/internal/testenv"
 )
 
-func TestMain(m *testing.M) { process.Main(m, 16, nil) }
+// With more at once, these tests and those of the other packages use up the 100 connections of the shared Postgres.
+func TestMain(m *testing.M) { process.Main(m, 6, nil) }
 
 // run starts lastcall run on a config with the given text.
 func run(t *testing.T, config string, flags ...string) *process.Process {
