@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/lastcall/lastcall/internal/spydriver"
 	"github.com/lastcall/lastcall/internal/testenv"
 	"github.com/lastcall/lastcall/sqltable"
@@ -266,15 +268,21 @@ func TestAMigrationThatIsUndoneDuringTheStartIsNoFaultOfTheConfig(t *testing.T) 
 	cfg := notes(db, "a")
 	const add = "ALTER TABLE notes ADD COLUMN memo integer"
 	db.MustExec(add)
-	var migrate, undo sync.Once
-	pool := spydriver.Open(t, db.Driver, db.DSN, func(_ context.Context, call *spydriver.Call) error {
-		if !strings.HasPrefix(call.SQL, "EXPLAIN") {
+	for _, meetsLock := range []bool{false, true} {
+		var migrate, undo sync.Once
+		pool := spydriver.Open(t, db.Driver, db.DSN, func(_ context.Context, call *spydriver.Call) error {
+			if !strings.HasPrefix(call.SQL, "EXPLAIN") {
+				return call.Proceed()
+			}
+			if meetsLock {
+				meetsLock = false
+				return &pgconn.PgError{Code: "55P03", Message: "canceling statement due to lock timeout"}
+			}
+			migrate.Do(func() { db.MustExec("ALTER TABLE notes DROP COLUMN memo") })
+			defer undo.Do(func() { db.MustExec(add) })
 			return call.Proceed()
-		}
-		migrate.Do(func() { db.MustExec("ALTER TABLE notes DROP COLUMN memo") })
-		defer undo.Do(func() { db.MustExec(add) })
-		return call.Proceed()
-	})
-	_, err := sqltable.New[sqltable.Row](pool, cfg).Check(t.Context(), "notes")
-	must(t, err)
+		})
+		_, err := sqltable.New[sqltable.Row](pool, cfg).Check(t.Context(), "notes")
+		must(t, err)
+	}
 }

@@ -17,12 +17,14 @@ import (
 // Faults are joined lastcall.ConfigError values; any other error says that the database could not be asked.
 // Beside faults it returns as much of the Schema as it could make, or nil. Only one without an error is sound.
 func Load(ctx context.Context, pool client.Pool, req Request) (*Schema, error) {
+	faultedBefore := false
 	for tries := 0; ; tries++ {
 		s, err := load(ctx, pool, req)
 		// A locked SQLite file may refuse even a read.
 		locked := err != nil && !isFault(err) && req.Dialect.Engine.Classify(err) == dialect.Conflict
 		// A fault must be found twice, since a migration that caused it may have been undone.
-		unsure := isFault(err) && s != nil && (tries == 0 || changedSince(ctx, pool, s))
+		unsure := isFault(err) && s != nil && (!faultedBefore || changedSince(ctx, pool, s))
+		faultedBefore = faultedBefore || isFault(err)
 		if again := locked || unsure; !again || !conn.BackOff(ctx, tries) {
 			return s, err
 		}
