@@ -44,7 +44,18 @@ func reserve(t testing.TB, port int) error {
 	if err != nil {
 		return err
 	}
-	return listener.Close()
+	if err := listener.Close(); err != nil {
+		return err
+	}
+	// A program that another test is starting has a copy of the listener until its exec.
+	Eventually(t, "the port to close", func() bool {
+		conn, err := net.Dial("tcp", loopback(port))
+		if err == nil {
+			_ = conn.Close()
+		}
+		return err != nil
+	})
+	return nil
 }
 
 func loopback(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }

@@ -57,7 +57,7 @@ func New(t testing.TB, kind testenv.Kind, flags ...string) *Server {
 
 // configurePostgres prepares to run Postgres on the data in the server's folder.
 func (s *Server) configurePostgres() {
-	port := strconv.Itoa(quietPort(s.t))
+	port := strconv.Itoa(testenv.FreePort(s.t))
 	s.argv = []string{
 		PostgresProgram(s.t, "postgres"), "-D", filepath.Join(s.dir, "data"), "-h", "127.0.0.1", "-p", port, "-k", s.dir,
 		"-c", "fsync=off", "-c", "full_page_writes=off", "-c", "shared_buffers=64MB",
@@ -76,7 +76,7 @@ func (s *Server) installMariaDB() {
 	}
 	s.run(slices.Concat([]string{testenv.Program(s.t, "mariadb-install-db")}, options,
 		[]string{"--auth-root-authentication-method=normal", "--skip-test-db"})...)
-	port := strconv.Itoa(quietPort(s.t))
+	port := strconv.Itoa(testenv.FreePort(s.t))
 	s.argv = slices.Concat([]string{testenv.Program(s.t, "mariadbd")}, options, []string{
 		"--bind-address=127.0.0.1", "--port=" + port, "--socket=" + filepath.Join(s.dir, "socket"),
 		"--character-set-server=utf8mb4", "--max-connect-errors=1000000",
@@ -95,7 +95,7 @@ func PgBouncer(t testing.TB, db *testenv.DB, size int) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, port := newServer(t), quietPort(t)
+	s, port := newServer(t), testenv.FreePort(t)
 	password, _ := u.User.Password()
 	users := s.write("users.txt", fmt.Sprintf("%q %q\n", u.User.Username(), password))
 	// Round robin, so that anything kept in a session is soon missed.
