@@ -11,7 +11,7 @@ const (
 	maxQueuedBytes = 8 << 20
 
 	// After newestAfter first attempts have failed in a row, half of the next come from the newest items.
-	// That lasts for newestFor, since the success of those very items would otherwise end it.
+	// Those very items may succeed, so it ends only newestFor after as many have succeeded in a row, or after the last attempt.
 	newestAfter = 8
 	newestFor   = 2 * time.Second
 
@@ -40,7 +40,10 @@ type planner struct {
 	retryWasLast      bool
 	lastFailed        bool
 	lastAttempt       time.Time
-	newestUntil       time.Time
+	// oldestFail says that first attempts have had a run of failures, and no run of successes since.
+	oldestFail     bool
+	freshSuccesses int
+	newestUntil    time.Time
 	// topUpAt is the length of the queue at which the next claim is due.
 	topUpAt int
 }
@@ -116,6 +119,22 @@ func (p *planner) called(now time.Time, took time.Duration, items int, retry boo
 func (p *planner) attempted(now time.Time, retry, failed bool) {
 	p.breaker(retry).Observe(failed)
 	p.lastFailed, p.lastAttempt = failed, now
+	if !retry {
+		p.followRun(failed)
+	}
+	if p.oldestFail {
+		p.newestUntil = now.Add(newestFor)
+	}
+}
+
+// followRun counts a first attempt towards a run of failures or of successes.
+func (p *planner) followRun(failed bool) {
+	if failed {
+		p.freshSuccesses = 0
+	} else {
+		p.freshSuccesses++
+	}
+	p.oldestFail = p.fresh.Failures() >= newestAfter || p.oldestFail && p.freshSuccesses < newestAfter
 }
 
 // forgetPace is for work that has turned slow.

@@ -52,6 +52,30 @@ func TestALoneWorkerAlternatesRetriesAndFirstAttempts(t *testing.T) {
 	}
 }
 
+func TestSlowFailuresKeepTheNewestItemsInTurnUntilTheyEnd(t *testing.T) {
+	p, now := &planner{workers: 1, batchSize: 1}, time.Now()
+	newestAfterCall := func(failed bool) bool {
+		now = now.Add(2 * newestFor)
+		p.attempted(now, false, failed)
+		d, _ := p.demand(now, load{})
+		return d.Newest
+	}
+	for range newestAfter {
+		newestAfterCall(true)
+	}
+	for call := range 100 {
+		if oldest := call%2 == 1; !newestAfterCall(oldest) {
+			t.Fatalf("the newest items lost their turn after %d calls, though the oldest still fail", call+1)
+		}
+	}
+	for range newestAfter - 1 {
+		newestAfterCall(false)
+	}
+	if newestAfterCall(false) {
+		t.Error("the newest items keep their turn though nothing fails")
+	}
+}
+
 func TestFailingFirstAttemptsTurnToTheNewestItemsForAWhile(t *testing.T) {
 	p, now := &planner{workers: 4, batchSize: 1}, time.Now()
 	newest := func(after time.Duration) bool {
