@@ -67,21 +67,20 @@ func TestFailingRowsDoNotHoldUpHealthyOnes(t *testing.T) {
 		w := o.Start(outbox.Config{Workers: 4, Task: []string{"json: [body]", fmt.Sprintf("backoff: {min: %v, max: 1m}", backoff)}})
 		o.Receiver.Wait(200)
 
-		added := map[string]time.Time{}
+		// Each waits for the one before. The newest row goes first, so rows that came faster than the machine can work would bury each other.
+		var slowest time.Duration
 		for range healthy {
 			o.Add(1, `"healthy"`)
-			added[strconv.Itoa(db.Int("SELECT max(id) FROM notes"))] = time.Now()
+			added := time.Now()
+			key := strconv.Itoa(db.Int("SELECT max(id) FROM notes"))
+			slowest = max(slowest, o.Receiver.WaitFor(key, 1).Start.Sub(added))
 			time.Sleep(200 * time.Millisecond)
 		}
 		o.WaitPending(1 + failing)
 		w.Stop()
 
-		var slowest time.Duration
 		retries := 0
 		for key, deliveries := range o.Receiver.ByKey() {
-			if at, ok := added[key]; ok {
-				slowest = max(slowest, deliveries[0].Start.Sub(at))
-			}
 			for i, d := range deliveries[1:] {
 				retries++
 				if gap := d.Start.Sub(deliveries[i].End); gap < backoff {
