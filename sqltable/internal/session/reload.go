@@ -13,16 +13,15 @@ import (
 	"github.com/lastcall/lastcall/internal/stall"
 	"github.com/lastcall/lastcall/sqltable/internal/conn"
 	"github.com/lastcall/lastcall/sqltable/internal/dialect"
-	"github.com/lastcall/lastcall/sqltable/internal/pace"
 	"github.com/lastcall/lastcall/sqltable/internal/schema"
 	"github.com/lastcall/lastcall/sqltable/internal/store"
 	"github.com/lastcall/lastcall/sqltable/internal/trouble"
 )
 
 const (
-	// The schema is loaded at most once in reloadEvery, and for at most a tenth of the time.
-	reloadEvery  = time.Second
-	reloadFactor = 10
+	// reloadPause is the least time between two loads of the schema. It does not grow with their cost:
+	// a load that waited for a migration's lock is the one that is most needed again.
+	reloadPause = time.Second
 	// minReloadTime is the least time that loading it gets.
 	minReloadTime = 10 * time.Second
 	// untilCleared keeps a report on the board for as long as it takes.
@@ -36,9 +35,9 @@ type reloader struct {
 	current func() *store.Store
 	use     func(*store.Store)
 
-	// loading lets one load run at a time, and guards loads.
-	loading atomic.Bool
-	loads   pace.Query
+	// loading lets one load run at a time, and guards lastLoad, which is when one last ended.
+	loading  atomic.Bool
+	lastLoad time.Time
 	// misfit holds the faults of the last load, if the config no longer fits.
 	misfit atomic.Pointer[error]
 }
@@ -75,12 +74,11 @@ func (r *reloader) tryLoad(ctx context.Context) bool {
 		return false
 	}
 	defer r.loading.Store(false)
-	if !r.loads.Due(reloadFactor, reloadEvery) {
+	if time.Since(r.lastLoad) < reloadPause {
 		return false
 	}
-	began := time.Now()
 	err := r.load(ctx)
-	r.loads.Record(time.Since(began))
+	r.lastLoad = time.Now()
 
 	board := r.current().Trouble
 	switch {
