@@ -57,7 +57,9 @@ func TestBatchesOfTransfersAreBookedOnceThroughKills(t *testing.T) {
 			p.Kill()
 			t.Logf("killed with %d transfers left", db.Int("SELECT count(*) FROM transfers WHERE booked = 0"))
 		}
-		for _, p := range []*process.Process{start(), start()} {
+		peers := []*process.Process{start(), start()}
+		testenv.CountDown(t, "the unbooked transfers", 1, func() int { return db.Int("SELECT count(*) FROM transfers WHERE booked = 0") })
+		for _, p := range peers {
 			p.WantExit(1) // a job that left a dead row
 		}
 

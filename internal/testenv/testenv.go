@@ -97,6 +97,20 @@ func Eventually(t testing.TB, what string, cond func() bool) {
 	Within(t, Patience, what, cond)
 }
 
+// CountDown waits until count has fallen to goal. It is for jobs that take as long as the machine
+// needs, so it fails the test only once the count has not fallen for [Patience].
+func CountDown(t testing.TB, what string, goal int, count func() int) {
+	t.Helper()
+	for left := count(); left > goal; {
+		was := left
+		Eventually(t, fmt.Sprintf("%s to fall from %d to %d", what, left, goal), func() bool {
+			time.Sleep(20 * time.Millisecond)
+			left = count()
+			return left < was
+		})
+	}
+}
+
 // Within is [Eventually] with its own limit.
 func Within(t testing.TB, limit time.Duration, what string, cond func() bool) {
 	t.Helper()

@@ -3,7 +3,6 @@
 package outbox
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -64,14 +63,7 @@ func (o *Outbox) Marked() []string {
 // only once their number has stood still for [testenv.Patience].
 func (o *Outbox) WaitPending(n int) {
 	o.t.Helper()
-	for left := o.Pending(); left > n; {
-		was := left
-		testenv.Eventually(o.t, fmt.Sprintf("the %d pending notes to become %d", left, n), func() bool {
-			time.Sleep(20 * time.Millisecond)
-			left = o.Pending()
-			return left < was
-		})
-	}
+	testenv.CountDown(o.t, "the pending notes", n, o.Pending)
 }
 
 // Audit checks the marked notes against the receiver's ledger, and returns the
