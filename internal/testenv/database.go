@@ -95,6 +95,9 @@ func newDB(t testing.TB, kind Kind, options string) *DB {
 	name := Name()
 	admin.MustExec("CREATE DATABASE " + name + options)
 	t.Cleanup(func() { admin.drop(name) })
+	if kind == Postgres { // no test crashes this server, so its commits need not wait for a busy disk
+		admin.MustExec("ALTER DATABASE " + name + " SET synchronous_commit = off")
+	}
 	own := *server
 	own.Path = "/" + name
 	return Connect(t, kind, &own)
