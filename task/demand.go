@@ -11,7 +11,7 @@ const (
 	maxQueuedBytes = 8 << 20
 
 	// After newestAfter first attempts have failed in a row, half of the next come from the newest items.
-	// Those very items may succeed, so it ends only newestFor after as many have succeeded in a row, or after the last attempt.
+	// Those very items may succeed, so it ends only newestFor after as many have succeeded in a row, or the backlog has run out.
 	newestAfter = 8
 	newestFor   = 2 * time.Second
 
@@ -40,7 +40,7 @@ type planner struct {
 	retryWasLast      bool
 	lastFailed        bool
 	lastAttempt       time.Time
-	// oldestFail says that first attempts have had a run of failures, and no run of successes since.
+	// oldestFail says that first attempts have had a run of failures, and that nothing has ended it since.
 	oldestFail     bool
 	freshSuccesses int
 	newestUntil    time.Time
@@ -59,7 +59,7 @@ func (p *planner) demand(now time.Time, l load) (Demand, time.Duration) {
 	if room <= 0 || l.queuedBytes >= maxQueuedBytes || l.unrecorded > slots+ahead {
 		return Demand{}, 0
 	}
-	if p.fresh.Failures() >= newestAfter {
+	if p.oldestFail {
 		p.newestUntil = now.Add(newestFor)
 	}
 	retries := min(room, p.retryShare(now, ahead)-l.retries)
@@ -122,10 +122,10 @@ func (p *planner) attempted(now time.Time, retry, failed bool) {
 	if !retry {
 		p.followRun(failed)
 	}
-	if p.oldestFail {
-		p.newestUntil = now.Add(newestFor)
-	}
 }
+
+// ranDry is told that the source had no first attempt to give, so no failing item is in the way of another.
+func (p *planner) ranDry() { p.oldestFail = false }
 
 // followRun counts a first attempt towards a run of failures or of successes.
 func (p *planner) followRun(failed bool) {

@@ -55,8 +55,8 @@ func TestALoneWorkerAlternatesRetriesAndFirstAttempts(t *testing.T) {
 func TestSlowFailuresKeepTheNewestItemsInTurnUntilTheyEnd(t *testing.T) {
 	p, now := &planner{workers: 1, batchSize: 1}, time.Now()
 	newestAfterCall := func(failed bool) bool {
-		now = now.Add(2 * newestFor)
 		p.attempted(now, false, failed)
+		now = now.Add(2 * newestFor)
 		d, _ := p.demand(now, load{})
 		return d.Newest
 	}
@@ -76,7 +76,7 @@ func TestSlowFailuresKeepTheNewestItemsInTurnUntilTheyEnd(t *testing.T) {
 	}
 }
 
-func TestFailingFirstAttemptsTurnToTheNewestItemsForAWhile(t *testing.T) {
+func TestFailingFirstAttemptsTurnToTheNewestItemsUntilNoneAreLeft(t *testing.T) {
 	p, now := &planner{workers: 4, batchSize: 1}, time.Now()
 	newest := func(after time.Duration) bool {
 		d, _ := p.demand(now.Add(after), load{})
@@ -90,7 +90,9 @@ func TestFailingFirstAttemptsTurnToTheNewestItemsForAWhile(t *testing.T) {
 	}
 	began := newest(0)
 	p.attempted(now, false, false)
-	if lasts, ends := newest(time.Second), !newest(3*time.Second); !began || !lasts || !ends {
+	lasts := newest(3 * time.Second)
+	p.ranDry()
+	if ends := !newest(6 * time.Second); !began || !lasts || !ends {
 		t.Errorf("began %v, outlasts a success %v, ends %v", began, lasts, ends)
 	}
 }

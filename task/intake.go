@@ -88,6 +88,9 @@ func (in *intake[T]) accept(demand Demand, claimed Claimed[T]) {
 	if !d.scheduler.lanes.partitioned { // The size of a claim says nothing of one partition's backlog.
 		d.scheduler.batching.claimed(demand, len(jobs), bytes, claimed.More)
 	}
+	if demand.Fresh > 0 && len(jobs) == 0 && !claimed.More {
+		d.planner.ranDry()
+	}
 	d.admit(jobs, in.asked, now)
 }
 

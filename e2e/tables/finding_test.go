@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"testing"
 	"time"
 
@@ -54,7 +53,7 @@ func TestALateCommitIsFoundWhileNewerRowsNeverRunOut(t *testing.T) {
 func TestFailingRowsDoNotHoldUpHealthyOnes(t *testing.T) {
 	t.Parallel()
 	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
-		const failing, healthy, backoff = 10_000, 30, 2 * time.Second
+		const failing, bursts, burst, backoff = 10_000, 15, 2, 2 * time.Second
 		o := outbox.New(t, db, func(d receiver.Delivery) int {
 			if d.Field("body") == "healthy" {
 				return http.StatusOK
@@ -67,14 +66,15 @@ func TestFailingRowsDoNotHoldUpHealthyOnes(t *testing.T) {
 		w := o.Start(outbox.Config{Workers: 4, Task: []string{"json: [body]", fmt.Sprintf("backoff: {min: %v, max: 1m}", backoff)}})
 		o.Receiver.Wait(200)
 
-		// Each waits for the one before. The newest row goes first, so rows that came faster than the machine can work would bury each other.
+		// Each burst waits for the one before. The newest row goes first, so rows that came faster than the machine can work would bury each other.
 		var slowest time.Duration
-		for range healthy {
-			o.Add(1, `"healthy"`)
+		for range bursts {
+			o.Add(burst, `"healthy"`)
 			added := time.Now()
-			key := strconv.Itoa(db.Int("SELECT max(id) FROM notes"))
-			slowest = max(slowest, o.Receiver.WaitFor(key, 1).Start.Sub(added))
-			time.Sleep(200 * time.Millisecond)
+			for _, key := range db.Strings("SELECT id FROM notes ORDER BY id DESC LIMIT ?", burst) {
+				slowest = max(slowest, o.Receiver.WaitFor(key, 1).Start.Sub(added))
+			}
+			time.Sleep(400 * time.Millisecond)
 		}
 		o.WaitPending(1 + failing)
 		w.Stop()
