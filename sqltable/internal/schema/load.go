@@ -17,14 +17,20 @@ import (
 // Faults are joined lastcall.ConfigError values; any other error says that the database could not be asked.
 // Beside faults it returns as much of the Schema as it could make, or nil. Only one without an error is sound.
 func Load(ctx context.Context, pool client.Pool, req Request) (*Schema, error) {
-	faultedBefore := false
+	var faulted *Schema
+	var faults error
 	for tries := 0; ; tries++ {
 		s, err := load(ctx, pool, req)
+		if err != nil && faults != nil && ctx.Err() != nil {
+			return faulted, faults // there was no time to find them twice
+		}
 		// A locked SQLite file may refuse even a read.
 		locked := err != nil && !isFault(err) && req.Dialect.Engine.Classify(err) == dialect.Conflict
-		// A fault must be found twice, since a migration that caused it may have been undone.
-		unsure := isFault(err) && s != nil && (!faultedBefore || changedSince(ctx, pool, s))
-		faultedBefore = faultedBefore || isFault(err)
+		// A fault in a table that exists must be found twice, since a migration that caused it may have been undone.
+		unsure := isFault(err) && s != nil && (faults == nil || changedSince(ctx, pool, s))
+		if unsure {
+			faulted, faults = s, err
+		}
 		if again := locked || unsure; !again || !conn.BackOff(ctx, tries) {
 			return s, err
 		}
