@@ -22,7 +22,8 @@ import (
 func TestTasksRenewTheirLeasesTogether(t *testing.T) {
 	t.Parallel()
 	testenv.EachDB(t, func(t *testing.T, db *testenv.DB) {
-		const tasks = 6
+		// A task renews on every third or fourth beat, so some beat has three of these: one that goes first, and two that queue.
+		const tasks = 9
 		var mostTables atomic.Int64
 		pool := spydriver.Open(t, db.Driver, db.DSN, func(_ context.Context, call *spydriver.Call) error {
 			if strings.Contains(call.SQL, "state <= 2") && call.Op == spydriver.Query {

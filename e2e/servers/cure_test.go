@@ -16,7 +16,8 @@ func TestANodeServerPassesWithTheCodeThatTheDrillGivesIt(t *testing.T) {
 	t.Parallel()
 	opts := drillNode(t)
 	opts.Modes, opts.Rounds, opts.StopTimeout = []drill.Mode{drill.KeepAlive, drill.Pauses}, 1, 500*time.Millisecond
-	opts.Clients = 8 // few enough that none is still in the accept queue on a busy machine
+	// The cure leaves out the accept queue, so even on a busy machine every client must be through it by the stop.
+	opts.Clients, opts.Warmup = 8, 2*time.Second
 	before := runDrill(t, opts)
 	if before.Passed || before.Example == "" {
 		t.Fatalf("want a failure and code that cures it:\n%v", before)
