@@ -41,9 +41,8 @@ type planner struct {
 	lastFailed        bool
 	lastAttempt       time.Time
 	// oldestFail says that first attempts have had a run of failures, and that nothing has ended it since.
-	oldestFail     bool
-	freshSuccesses int
-	newestUntil    time.Time
+	oldestFail  bool
+	newestUntil time.Time
 	// topUpAt is the length of the queue at which the next claim is due.
 	topUpAt int
 }
@@ -120,22 +119,12 @@ func (p *planner) attempted(now time.Time, retry, failed bool) {
 	p.breaker(retry).Observe(failed)
 	p.lastFailed, p.lastAttempt = failed, now
 	if !retry {
-		p.followRun(failed)
+		p.oldestFail = p.fresh.Failures() >= newestAfter || p.oldestFail && p.fresh.Successes() < newestAfter
 	}
 }
 
 // ranDry is told that the source had no first attempt to give, so no failing item is in the way of another.
 func (p *planner) ranDry() { p.oldestFail = false }
-
-// followRun counts a first attempt towards a run of failures or of successes.
-func (p *planner) followRun(failed bool) {
-	if failed {
-		p.freshSuccesses = 0
-	} else {
-		p.freshSuccesses++
-	}
-	p.oldestFail = p.fresh.Failures() >= newestAfter || p.oldestFail && p.freshSuccesses < newestAfter
-}
 
 // forgetPace is for work that has turned slow.
 func (p *planner) forgetPace() { p.meter, p.retryMeter = pace.Meter{}, pace.Meter{} }

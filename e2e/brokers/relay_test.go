@@ -79,13 +79,7 @@ func (r *relay) marked() int { return r.db.Int("SELECT count(*) FROM events WHER
 
 func (r *relay) waitForPending(n int) {
 	r.t.Helper()
-	for left := r.pending(); left > n; {
-		was := left
-		testenv.Eventually(r.t, fmt.Sprintf("the %d pending events to become %d", left, n), func() bool {
-			left = r.pending()
-			return left < was
-		})
-	}
+	testenv.CountDown(r.t, "the pending events", n, r.pending)
 }
 
 // file writes the config. top is more YAML for the file, and keys are more lines for the task.

@@ -12,13 +12,16 @@ const (
 
 // Breaker slows one kind of attempt while all of them fail. A success lifts it.
 type Breaker struct {
-	failures int
-	tokens   float64
-	filled   time.Time
+	failures, successes int
+	tokens              float64
+	filled              time.Time
 }
 
 // Failures counts the failures since the last success.
 func (b *Breaker) Failures() int { return b.failures }
+
+// Successes counts the successes since the last failure.
+func (b *Breaker) Successes() int { return b.successes }
 
 // Throttled reports whether attempts are being slowed.
 func (b *Breaker) Throttled() bool { return b.failures >= throttleAfter }
@@ -27,7 +30,9 @@ func (b *Breaker) Throttled() bool { return b.failures >= throttleAfter }
 func (b *Breaker) Observe(failed bool) {
 	if failed {
 		b.failures++
+		b.successes = 0
 	} else {
+		b.successes++
 		b.failures, b.tokens = 0, 0
 	}
 }
