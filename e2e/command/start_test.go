@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/lastcall/lastcall/e2e/internal/process"
 	"github.com/lastcall/lastcall/internal/testenv"
@@ -67,8 +68,12 @@ func TestAConnectionThatTheServerClosedFirstDoesNotFailTheStop(t *testing.T) {
 	testenv.Eventually(t, "the rows to be done", func() bool {
 		return db.Int("SELECT (SELECT count(*) FROM t0) + (SELECT count(*) FROM t7)") == 0
 	})
-	p.Signal(syscall.SIGSTOP)
+	// A connection that is frozen while it opens, or in a transaction, has a longer wait_timeout. The process must then get further first.
 	testenv.Eventually(t, "the server to close the idle connections", func() bool {
+		p.Signal(syscall.SIGCONT)
+		time.Sleep(200 * time.Millisecond)
+		p.Signal(syscall.SIGSTOP)
+		time.Sleep(2 * time.Second)
 		return db.Int("SELECT count(*) FROM information_schema.processlist WHERE db = DATABASE() AND id <> CONNECTION_ID()") <= 2
 	})
 	p.Signal(syscall.SIGTERM)
